@@ -1,0 +1,1 @@
+"""Timing constraints and floorplan settings."""

@@ -1,0 +1,1 @@
+"""Standard-cell flows."""

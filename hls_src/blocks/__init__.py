@@ -1,0 +1,1 @@
+"""MyHDL blocks that the engines share."""

@@ -1,0 +1,1 @@
+"""What the hardware must compute: references, stimulus, benches and simulators."""

@@ -1,0 +1,37 @@
+"""The engines. Each is a package here that defines `ENGINE` and has a `hardware` module.
+
+A package's `__init__` imports neither MyHDL nor NumPy, because `dexgen --help` reads it.
+`hardware` defines `top(design) -> Module` and `describe(design) -> dict`, the constants for `design.json`.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from dexgen.options import Option, Subset
+
+DEFAULT_ENGINE = "dex"
+POLICY_NAMES = ("end", "sign", "prune", "skip")
+POLICIES = Subset(
+    "policies", POLICY_NAMES, POLICY_NAMES, "Early exits to build: end,sign,prune,skip, or none."
+)
+
+
+@dataclass(frozen=True)
+class Engine:
+    """An engine's name and the design options it takes, `groups` and `lanes` among them."""
+
+    name: str
+    summary: str
+    options: tuple[Option, ...]
+
+
+@functools.cache
+def engines() -> Mapping[str, Engine]:
+    """Every engine, by name."""
+    packages = (found.name for found in pkgutil.iter_modules(__path__) if found.ispkg)
+    return {name: importlib.import_module(f"{__name__}.{name}").ENGINE for name in packages}

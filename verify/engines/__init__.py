@@ -1,0 +1,92 @@
+"""Each engine's reference and bench driver: a package here, named as the engine, that defines `Model`."""
+
+from __future__ import annotations
+
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dexgen.design import Design
+from dexgen.verify.job import Job, Result
+from dexgen.verify.program import Program, Trace
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What a layer takes with no early exit, from its shape alone. `details` are the engine's own terms."""
+
+    full_cycles: int
+    clocks: int
+    details: Mapping[str, int | float] = field(default_factory=dict)
+
+
+class EngineModel(ABC):
+    """All that flows and benches know of an engine.
+
+    Jobs given to it have a fan-in within `capacity` and weights within +-127: backends see to that.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+
+    @property
+    def capacity(self) -> int:
+        """The largest fan-in of one pass."""
+        return self.design.groups * self.design.lanes
+
+    @abstractmethod
+    def run(self, job: Job, digits: bool = False) -> Result:
+        """The reference: what the hardware must give, exact to the clock; with its digits, if asked."""
+
+    @abstractmethod
+    def cost(self, windows: int, filters: int, fan_in: int, bias: bool) -> Cost:
+        """The cost of one pass of that shape."""
+
+    @abstractmethod
+    def program(self, job: Job, noise: np.random.Generator | None = None) -> Program:
+        """The beats that run `job`. With `noise`, bits that the hardware must ignore are random."""
+
+    @abstractmethod
+    def collect(self, job: Job, trace: Trace) -> Result:
+        """The result, from the beats that `program(job)` drew out of the hardware."""
+
+    def full_cycles(self, job: Job) -> np.ndarray[Any, Any] | int:
+        """The `cycles` of a transaction that takes no exit: one number, or one for each filter."""
+        return self.cost(1, 1, job.fan_in, bool(job.bias.any())).full_cycles
+
+    def effort(self, job: Job, result: Result) -> float:
+        """What calibration minimises."""
+        return float(result.cycles.sum())
+
+    def levels(self, policy: str) -> Sequence[int]:
+        """The thresholds of `skip` or `prune` that calibration tries, mildest first."""
+        return ()
+
+    def all_levels(self, policy: str) -> Sequence[int]:
+        """Every threshold that `skip` or `prune` accepts."""
+        return self.levels(policy)
+
+    def learn(self, job: Job) -> Mapping[str, Any]:
+        """Statistics of a layer's calibration operands that its thresholds need, as JSON values."""
+        return {}
+
+    def broken_promises(self, job: Job, result: Result) -> np.ndarray[Any, Any]:
+        """(T, K): where `result` is further from `x @ w.T + bias` than its exit reason allows."""
+        from dexgen.verify.promises import inexact
+
+        return inexact(job, result)
+
+    def stimulus(self, rng: np.random.Generator) -> Iterator[tuple[str, Job]]:
+        """The jobs of `verify`, each with the name of its suite."""
+        from dexgen.verify.stimulus import shared_stimulus
+
+        return shared_stimulus(self, rng)
+
+
+def model_of(design: Design) -> EngineModel:
+    model: EngineModel = importlib.import_module(f"{__name__}.{design.engine}").Model(design)
+    return model

@@ -1,0 +1,83 @@
+"""The DEX engine as flows and benches see it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dexgen.design import Design
+from dexgen.engines.dex.shape import EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, PLANES, Shape, ceil_log2
+from dexgen.verify.engines import Cost, EngineModel
+from dexgen.verify.engines.dex import driver, reference
+from dexgen.verify.engines.dex.layout import lay_out
+from dexgen.verify.job import Exit, Ints, Job, Result, activate
+from dexgen.verify.program import Program, Trace
+
+USUAL_BIAS_LANES = 3
+_DELIVERY_CLOCKS = 2  # The last result is registered, then taken.
+
+
+class Model(EngineModel):
+    def __init__(self, design: Design) -> None:
+        super().__init__(design)
+        self.shape = Shape(design.groups, design.lanes)
+
+    def _policies(self, job: Job) -> reference.Policies:
+        built = self.design.policies
+        return reference.Policies(
+            end=job.exact_exits and job.mode == "relu" and "end" in built,
+            sign=job.exact_exits and job.mode == "sign" and "sign" in built,
+            prune=job.thresholds.prune if "prune" in built else None,
+            skip=job.thresholds.skip if "skip" in built else None,
+        )
+
+    def run(self, job: Job, digits: bool = False) -> Result:
+        layout = lay_out(self.shape, job)
+        outcome = reference.run(self.shape, layout, job, self._policies(job), digits)
+        # A transaction takes all its planes even if it ends first.
+        spans = np.maximum(outcome.cycles + np.int16(EXTRA_CLOCKS), np.int16(PLANES))
+        last = max(int(outcome.cycles[-1, -1]) + EXTRA_CLOCKS + _DELIVERY_CLOCKS, PLANES)
+        clocks = int((layout.groups + 1).sum() + spans.sum(dtype=np.int64) - spans[-1, -1]) + last
+        value = activate(outcome.committed + layout.late_bias, job.mode)
+        return Result(value, outcome.cycles, outcome.exit, clocks, outcome.digits)
+
+    def cost(self, windows: int, filters: int, fan_in: int, bias: bool) -> Cost:
+        groups = min(-(-(fan_in + USUAL_BIAS_LANES * bias) // self.shape.lanes), self.shape.groups)
+        cycles = self.shape.digits(groups) + ONLINE_DELAY
+        clocks = filters * (groups + 1 + windows * (cycles + EXTRA_CLOCKS)) + _DELIVERY_CLOCKS
+        details = {"groups": groups, "stage2_width": 2 ** ceil_log2(groups), "transaction_cycles": cycles}
+        return Cost(windows * filters * cycles, clocks, details)
+
+    def full_cycles(self, job: Job) -> Ints:
+        groups = lay_out(self.shape, job).groups.tolist()
+        return np.array([self.shape.digits(count) + ONLINE_DELAY for count in groups])
+
+    def program(self, job: Job, noise: np.random.Generator | None = None) -> Program:
+        return driver.program(self.shape, lay_out(self.shape, job), job, self._policies(job), noise)
+
+    def collect(self, job: Job, trace: Trace) -> Result:
+        return driver.collect(self.shape, job, trace)
+
+    def levels(self, policy: str) -> Sequence[int]:
+        return range(6, 12)
+
+    def all_levels(self, policy: str) -> Sequence[int]:
+        return range(2**LEVEL_BITS)
+
+    def broken_promises(self, job: Job, result: Result) -> NDArray[np.bool_]:
+        broken, exact = super().broken_promises(job, result), job.accumulators()
+        if (prune := job.thresholds.prune) is not None:
+            broken |= (result.exit == Exit.PRUNE) & ((result.value != 0) | (np.abs(exact) >= 1 << prune))
+        if (skip := job.thresholds.skip) is not None:
+            near = (result.value % (1 << skip) == 0) & (np.abs(result.value - exact) < 1 << skip)
+            kept = (exact > 0) & (result.value == 1 if job.mode == "sign" else near)
+            broken |= (result.exit == Exit.SKIP) & ~kept
+        return broken
+
+    def stimulus(self, rng: np.random.Generator) -> Iterator[tuple[str, Job]]:
+        from dexgen.verify.engines.dex.stimulus import dex_stimulus
+
+        yield from super().stimulus(rng)
+        yield from dex_stimulus(self.shape, rng)

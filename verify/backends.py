@@ -7,8 +7,8 @@ from typing import Protocol
 
 from dexgen.design import Design
 from dexgen.errors import BadInput
-from dexgen.verify.engines import model_of
-from dexgen.verify.job import Job, Result
+from dexgen.verify.engines import EngineModel, model_of
+from dexgen.verify.job import Job, Result, Thresholds
 from dexgen.verify.passes import run_in_passes
 from dexgen.verify.program import Program, Trace
 
@@ -19,6 +19,18 @@ class Player(Protocol):
     def play(self, program: Program) -> Trace: ...
 
 
+def check_thresholds(model: EngineModel, thresholds: Thresholds) -> None:
+    """Refuse a threshold that the design cannot apply."""
+    for policy, level in (("skip", thresholds.skip), ("prune", thresholds.prune)):
+        if level is None:
+            continue
+        if policy not in model.design.policies:
+            raise BadInput(f"{policy} {level} was asked for, but this design has no {policy} policy")
+        levels = model.all_levels(policy)
+        if level not in levels:
+            raise BadInput(f"{policy} must be from {min(levels)} to {max(levels)}, not {level}")
+
+
 class Backend(ABC):
     def __init__(self, design: Design) -> None:
         self.design = design
@@ -26,14 +38,7 @@ class Backend(ABC):
 
     def run(self, job: Job) -> Result:
         """Run a job of any fan-in and any weights."""
-        for policy, level in (("skip", job.thresholds.skip), ("prune", job.thresholds.prune)):
-            if level is None:
-                continue
-            if policy not in self.design.policies:
-                raise BadInput(f"{policy} {level} was asked for, but this design has no {policy} policy")
-            levels = self.model.all_levels(policy)
-            if level not in levels:
-                raise BadInput(f"{policy} must be from {min(levels)} to {max(levels)}, not {level}")
+        check_thresholds(self.model, job.thresholds)
         return run_in_passes(job, self.model.capacity, self._run_pass)
 
     @abstractmethod

@@ -2,29 +2,19 @@
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dexgen.codes import MODES, PLANES, Exit, Mode
+
+__all__ = ["MAX_WEIGHT", "MODES", "PLANES", "Exit", "Ints", "Job", "Mode", "Result", "Thresholds", "activate"]
+
 Ints = NDArray[np.integer[Any]]
-Mode = Literal["linear", "relu", "sign"]
-MODES: tuple[Mode, ...] = ("linear", "relu", "sign")
-PLANES = 8
 MAX_WEIGHT = 127
-
-
-class Exit(enum.IntEnum):
-    """Why a transaction ended. The hardware uses the same codes."""
-
-    FULL = 0
-    END = 1
-    SIGN = 2
-    PRUNE = 3
-    SKIP = 4
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-PLANES = 8
+from dexgen.codes import PLANES
+
 ONLINE_DELAY = 2
 """The paper's `cycles` are the digits produced plus this."""
 EXTRA_CLOCKS = 2

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from dexgen.codes import PLANES
 from dexgen.design import Design
-from dexgen.engines.dex.shape import EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, PLANES, Shape, ceil_log2
+from dexgen.engines.dex.shape import EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Shape, ceil_log2
 from dexgen.verify.engines import Cost, EngineModel
 from dexgen.verify.engines.dex import driver, reference
 from dexgen.verify.engines.dex.layout import lay_out

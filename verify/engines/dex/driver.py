@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from dexgen.engines.dex.shape import ONLINE_DELAY, PLANES, Shape
+from dexgen.codes import PLANES
+from dexgen.engines.dex.shape import ONLINE_DELAY, Shape
 from dexgen.verify.engines.dex.layout import Layout
 from dexgen.verify.engines.dex.reference import Policies
 from dexgen.verify.job import MODES, Ints, Job, Result
@@ -43,17 +44,17 @@ def program(
     descriptor = {
         "last_group": layout.groups - 1,
         "last_lane": active_lanes - 1,
-        "signed": job.signed,
+        "is_signed": job.signed,
         "mode": MODES.index(job.mode),
         "bias_group": job.fan_in // layout.lanes,
         "bias_lane": job.fan_in % layout.lanes,
         "gamma": layout.gamma,
         "late_bias": layout.late_bias,
-        "end": job.exact_exits,
-        "sign": job.exact_exits,
-        "prune": policies.prune is not None,
+        "use_end": job.exact_exits,
+        "use_sign": job.exact_exits,
+        "use_prune": policies.prune is not None,
         "prune_at": policies.prune or 0,
-        "skip": policies.skip is not None,
+        "use_skip": policies.skip is not None,
         "skip_at": policies.skip or 0,
     }
     descriptors = Beats("cfg", {name: np.full(filters, v, np.int64) for name, v in descriptor.items()})

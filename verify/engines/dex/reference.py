@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.engines.dex.shape import GAMMA, ONLINE_DELAY, PLANES, Shape
+from dexgen.codes import PLANES
+from dexgen.engines.dex.shape import GAMMA, ONLINE_DELAY, Shape
 from dexgen.verify.engines.dex.layout import Layout
 from dexgen.verify.job import Exit, Ints, Job
 

@@ -1,0 +1,33 @@
+# make run: the paper's processing element, from nothing to its area and timing.   make test: every check.
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCE := hls_src verify flows constraints
+
+.PHONY: run setup test lint types bench
+
+run: setup
+	$(BIN)/dexgen run
+
+setup: .venv/.installed
+	$(BIN)/dexgen doctor --install
+
+.venv/.installed: setup.cfg pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+test: setup lint types
+	$(BIN)/python -m pytest -n auto
+
+lint:
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# mypy needs the folders as the one package that they are installed as.
+types:
+	@tree=$$(mktemp -d) && trap 'rm -r "$$tree"' EXIT && cp -r hls_src "$$tree/dexgen" \
+	&& cp -r $(filter-out hls_src,$(SOURCE)) "$$tree/dexgen" && here=$$PWD && cd "$$tree" \
+	&& "$$here/$(BIN)/mypy" --config-file "$$here/pyproject.toml" --cache-dir "$$here/.mypy_cache" dexgen
+
+bench: setup
+	set -e; for script in benchmarks/[a-z]*.py; do $(BIN)/python "$$script"; done

@@ -1,0 +1,79 @@
+"""The command line. Each module in `commands` defines one `command`, a thin call of a Python function.
+
+Commands import their flow inside the function, so that `--help` loads nothing heavy.
+"""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+import signal
+import sys
+from typing import Any
+
+import click
+
+from dexgen import __version__
+from dexgen.errors import BadInput, DexgenError, ToolError
+from dexgen.flows.cli import commands
+from dexgen.flows.cli.output import report_failure
+
+INTERRUPTED = 130
+_EXTRAS = {"onnx": "network", "onnxruntime": "network", "numba": "network", "matplotlib": "network"}
+_EXTRAS |= {"nibabel": "network", "dask": "cluster", "distributed": "cluster"}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [found.name for found in pkgutil.iter_modules(commands.__path__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        command.name = cmd_name
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        except (DexgenError, OSError, MemoryError, ModuleNotFoundError) as error:
+            failure = _explained(error)
+            report_failure(ctx, failure)
+            ctx.exit(failure.exit_status)
+
+
+def _explained(error: Exception) -> DexgenError:
+    if isinstance(error, DexgenError):
+        return error
+    if isinstance(error, OSError):
+        return BadInput(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+    if isinstance(error, ModuleNotFoundError):
+        if error.name not in _EXTRAS:
+            raise error
+        return ToolError(
+            f"{error.name} is not installed: install dexgen with its [{_EXTRAS[error.name]}] extra"
+        )
+    return ToolError("out of memory")
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(__version__, prog_name="dexgen")
+def cli() -> None:
+    """Verified Verilog for digit-serial neural accelerators with early exit.
+
+    Exit status: 0 done, 1 a check failed, 2 bad input, 3 a tool is missing or failed.
+    """
+
+
+def main() -> None:
+    # Tools run in process groups of their own, so every polite signal must unwind as Ctrl-C does.
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(name) is not signal.SIG_IGN:
+            signal.signal(name, signal.default_int_handler)
+    cli(sys.argv[1:], prog_name="dexgen")

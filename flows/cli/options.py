@@ -1,0 +1,78 @@
+"""Arguments and options that several commands share."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from dexgen.codes import MODES
+from dexgen.design import all_options, options_of
+from dexgen.engines import DEFAULT_ENGINE, engines
+from dexgen.options import Choice, Integer
+
+R = TypeVar("R")
+
+PATH = click.Path(path_type=Path, readable=False)
+"""Any path: the flow that opens it says what is wrong with it."""
+
+folder_argument = click.argument("folder", type=PATH)
+seed_option = click.option(
+    "--seed", default=0, show_default=True, type=int, help="Seed of the random stimulus."
+)
+
+
+def synthesis_options(function: Callable[..., R]) -> Callable[..., R]:
+    liberty = click.option(
+        "--liberty", type=PATH, metavar="FILE", help="A cell library.  [default: Nangate45]"
+    )
+    period = click.option(
+        "--period", "period_ns", default=2.0, show_default=True, metavar="NS", help="Clock period."
+    )
+    return period(liberty(function))
+
+
+def job_options(function: Callable[..., R]) -> Callable[..., R]:
+    mode = click.option(
+        "--mode", default="linear", show_default=True, metavar="|".join(MODES), help="The activation."
+    )
+    skip = click.option("--skip", type=int, metavar="S", help="Threshold of the skip policy.  [default: off]")
+    prune = click.option(
+        "--prune", type=int, metavar="P", help="Threshold of the prune policy.  [default: off]"
+    )
+    return mode(skip(prune(function)))
+
+
+def _defaults(name: str) -> str:
+    values = {e: options_of(e)[name].default for e in engines() if name in options_of(e)}
+    shown = {e: ",".join(v) if isinstance(v, tuple) else str(v) for e, v in values.items()}
+    if len(set(shown.values())) == 1:
+        return next(iter(shown.values()))
+    return "; ".join(f"{engine} {value}" for engine, value in shown.items())
+
+
+def design_options(function: Callable[..., R]) -> Callable[..., R]:
+    """Add `--config`, `--engine` and every engine's options. `function` receives them as one `design`."""
+    options = all_options()
+
+    @functools.wraps(function)
+    def with_design(config: Path | None, **arguments: Any) -> R:
+        from dexgen.config import load_design
+
+        given = {name: arguments.pop(name) for name in ("engine", *options)}
+        return function(design=load_design(config, **given), **arguments)
+
+    decorated: Callable[..., R] = with_design
+    for name, option in reversed(list(options.items())):
+        metavar = "N" if isinstance(option, Integer) else "LIST"
+        metavar = "|".join(option.words) if isinstance(option, Choice) else metavar
+        text = f"{option.help}  [default: {_defaults(name)}]"
+        decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(decorated)
+    engine = click.option("--engine", metavar="|".join(engines()), help=f"[default: {DEFAULT_ENGINE}]")
+    config = click.option(
+        "--config", type=PATH, metavar="FILE", help="TOML file of these options; flags override it."
+    )
+    return config(engine(decorated))

@@ -1,0 +1,29 @@
+"""`generate`: a design's Verilog, constraints and description, in a folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from dexgen.constraints import sdc
+from dexgen.design import Design
+from dexgen.emit import emit
+from dexgen.files import StrPath, json_text
+from dexgen.folder import publish
+from dexgen.generated import DESIGN_FILE, DESIGN_FORMAT
+
+
+def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:
+    """Write `design` into `folder`. The same design always gives the same bytes."""
+    folder = (
+        Path("generated", f"{design.engine}-{design.groups}x{design.lanes}") if folder is None else folder
+    )
+    verilog, description = emit(design)
+    files = {
+        **verilog,
+        "files.f": "".join(f"{path}\n" for path in verilog),
+        "constraints/design.sdc": sdc(),
+        DESIGN_FILE: json_text(description, DESIGN_FORMAT),
+    }
+    publish(folder, "generate", files)
+    return {"top": description["top"], "files": list(verilog), **design.as_dict(), "folder": str(folder)}

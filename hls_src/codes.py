@@ -1,0 +1,23 @@
+"""The codes for modes and exit reasons, which are the same at every engine's ports and in Python."""
+
+from __future__ import annotations
+
+import enum
+from typing import Literal
+
+Mode = Literal["linear", "relu", "sign"]
+MODES: tuple[Mode, ...] = ("linear", "relu", "sign")
+LINEAR, RELU, SIGN = range(len(MODES))
+MODE_BITS = 2
+EXIT_BITS = 3
+PLANES = 8
+
+
+class Exit(enum.IntEnum):
+    """Why a transaction ended."""
+
+    FULL = 0
+    END = 1
+    SIGN = 2
+    PRUNE = 3
+    SKIP = 4

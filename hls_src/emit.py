@@ -1,0 +1,33 @@
+"""A design as Verilog files, and the description that goes with them."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+from dexgen import __version__
+from dexgen.design import Design
+from dexgen.hdl import Module, targeting
+from dexgen.hdl.module import Target
+from dexgen.readback import read_back
+
+
+def top_module(design: Design, target: Target = "asic") -> Module:
+    with targeting(target):
+        top: Module = importlib.import_module(f"dexgen.engines.{design.engine}.hardware").top(design)
+    return top
+
+
+def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[str, Any]]:
+    """The Verilog by relative path, each module after those it uses; and the content of `design.json`."""
+    top = top_module(design, target)
+    files = {f"rtl/{name}.v": part.verilog for name, part in top.hierarchy().items()}
+    description = {
+        "version": __version__,
+        "design": design.as_dict(),
+        "top": top.name,
+        "files": list(files),
+        "timing": importlib.import_module(f"dexgen.engines.{design.engine}.hardware").describe(design),
+        **read_back(files.values(), top.name),
+    }
+    return files, description

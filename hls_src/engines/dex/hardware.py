@@ -1,0 +1,200 @@
+"""The DEX processing element: its ports, its descriptor, and the blocks between them."""
+
+from __future__ import annotations
+
+from myhdl import always_comb
+
+from dexgen.blocks.decode import decode, index_bits
+from dexgen.blocks.lanes import WEIGHT_BITS
+from dexgen.blocks.storage import gated_register, write_latch
+from dexgen.codes import EXIT_BITS, MODE_BITS, PLANES
+from dexgen.design import Design
+from dexgen.engines.dex.controller import CYCLE_BITS, controller
+from dexgen.engines.dex.exits import settings
+from dexgen.engines.dex.feeder import feeder
+from dexgen.engines.dex.group import group
+from dexgen.engines.dex.sequencer import sequencer
+from dexgen.engines.dex.shape import BIAS_BITS, EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Shape, ceil_log2
+from dexgen.engines.dex.stage2 import stage2
+from dexgen.hdl import (
+    Module,
+    Processes,
+    bits,
+    drive,
+    instance,
+    join,
+    module,
+    port_in,
+    port_out,
+    unused,
+    wire,
+)
+
+
+def top(design: Design) -> Module:
+    return processing_element(Shape(design.groups, design.lanes), design.policies)
+
+
+def describe(design: Design) -> dict[str, object]:
+    shape = Shape(design.groups, design.lanes)
+    return {
+        "online_delay": ONLINE_DELAY,
+        "extra_clocks": EXTRA_CLOCKS,
+        "full_cycles_one_group": shape.digits(1) + ONLINE_DELAY,
+        "full_cycles_all_groups": shape.digits(shape.groups) + ONLINE_DELAY,
+    }
+
+
+def descriptor_fields(shape: Shape, policies: tuple[str, ...]) -> dict[str, int]:
+    """The fields of the `cfg` channel, with their widths."""
+    return {
+        "last_group": index_bits(shape.groups),
+        "last_lane": index_bits(shape.lanes),
+        "is_signed": 1,
+        "mode": MODE_BITS,
+        "bias_group": index_bits(shape.groups + 1),
+        "bias_lane": index_bits(shape.lanes),
+        "gamma": PLANES - 1,
+        "late_bias": BIAS_BITS,
+        **settings(policies),
+    }
+
+
+@module("dex_length_{shape.groups}x{shape.lanes}")
+def length(shape: Shape) -> Processes:
+    """From the active groups: the first digit's exponent, and the second-stage levels they do not need."""
+    most = ceil_log2(shape.groups)
+    last_group = port_in("last_group", index_bits(shape.groups))
+    top_position = port_out("top_position", LEVEL_BITS)
+    spare_levels = port_out("spare_levels", index_bits(most + 1))
+    # The levels in use are the bits that last_group needs.
+    levels = tuple(min(count.bit_length(), most) for count in range(2 ** len(last_group)))
+    positions = tuple(shape.digits(1) - 1 + used for used in levels)
+    spares = tuple(most - used for used in levels)
+
+    @always_comb
+    def look_up() -> None:
+        top_position.next = positions[last_group]
+        spare_levels.next = spares[last_group]
+
+    return [look_up]
+
+
+@module("dex_pe")
+def processing_element(shape: Shape, policies: tuple[str, ...]) -> Processes:
+    """A DEX processing element: a = sum of x * w + bias, one signed digit a clock, with early exit.
+
+    A beat moves on a rising edge of clk with its channel's valid and ready both high. rst is synchronous.
+      w      The weights of group w_group, bit j of lane i at w_data[j * lanes + i]. They stay until rewritten.
+      cfg    The descriptor of all later transactions. One is needed after reset.
+      x      Eight bit planes make a transaction, top plane first; lane i of group g is x_plane[g * lanes + i].
+      out    One result for each transaction, in order: its value, exit reason and cycles.
+      digit  A monitor of the digits: (p, n) is 11 for +1, 00 for -1, and 10 for 0.
+    """
+    groups, lanes = shape.groups, shape.lanes
+    clk, rst = port_in("clk"), port_in("rst")
+    handshakes = {"w_valid": port_in("w_valid"), "w_ready": port_out("w_ready")}
+    w_group, w_data = port_in("w_group", index_bits(groups)), port_in("w_data", WEIGHT_BITS * lanes)
+    handshakes |= {"cfg_valid": port_in("cfg_valid"), "cfg_ready": port_out("cfg_ready")}
+    fields = descriptor_fields(shape, policies)
+    offered = join([port_in(f"cfg_{name}", width) for name, width in fields.items()])
+    handshakes |= {"x_valid": port_in("x_valid"), "x_ready": port_out("x_ready")}
+    x_plane = port_in("x_plane", groups * lanes)
+    handshakes |= {"out_valid": port_out("out_valid"), "out_ready": port_in("out_ready")}
+    out_value, out_exit = port_out("out_value", shape.value_bits), port_out("out_exit", EXIT_BITS)
+    out_cycles = port_out("out_cycles", CYCLE_BITS)
+    digit_valid, digit_first = port_out("digit_valid"), port_out("digit_first")
+    digit_p, digit_n = port_out("digit_p"), port_out("digit_n")
+
+    stop = wire("stop")
+    flow = instance("sequencer", sequencer(), clk=clk, rst=rst, stop=stop, **handshakes)
+    steps, firsts = bits(flow.steps), bits(flow.firsts)
+    cfg = {name: wire(name, width) for name, width in fields.items()}
+    held = join(cfg.values())
+    instance("descriptor", gated_register(len(held)), clk=clk, enable=flow.configure, d=offered, q=held)
+
+    write, w_rows, rows = flow.write, decode("w_row", w_group, groups), wire("rows", groups)
+    staged = instance("w_stage", write_latch(len(w_data)), clk=clk, enable=handshakes["w_valid"], d=w_data).q
+    active = decode("active", cfg["last_group"], groups, "up_to")
+    all_products = decode("all_products", cfg["bias_group"], groups, "below")
+    has_first_bias = decode("has_first_bias", cfg["bias_group"], groups)
+    masks = {name: cfg[name] for name in ("last_lane", "bias_lane", "gamma")}
+    feed = instance("feeder", feeder(lanes), plane=flow.plane, **masks)
+
+    is_signed, plane, live, first_flags = cfg["is_signed"], flow.plane, flow.live, flow.firsts
+    first_plane = wire("first_plane")
+    sign_plane, after_sign_plane = wire("sign_plane"), wire("after_sign_plane")
+    sign_digit, p, n = wire("sign_digit"), wire("p"), wire("n")
+    highs = {
+        f"high_{g}": instance(
+            f"group_{g}",
+            group(lanes, shape.residual_bits),
+            clk=clk,
+            active=bits(active)[g],
+            write=bits(rows)[g],
+            w_data=staged,
+            load=flow.load,
+            x=bits(x_plane)[g * lanes : (g + 1) * lanes],
+            all_products=bits(all_products)[g],
+            has_first_bias=bits(has_first_bias)[g],
+            **{name: feed[name] for name in ("usual_bit", "enabled", "edge_products", "edge_gamma_bits")},
+            live=flow.live,
+            step=steps[0],
+            first_plane=first_plane,
+            sign_plane=sign_plane,
+            after_sign_plane=after_sign_plane,
+        ).high
+        for g in range(groups)
+    }
+
+    size = instance("length", length(shape), last_group=cfg["last_group"])
+    instance(
+        "stage2",
+        stage2(shape, len(highs["high_0"])),
+        clk=clk,
+        add=steps[1],
+        **highs,
+        step=steps[2],
+        first=firsts[2],
+        sign_plane=sign_digit,
+        spare_levels=size.spare_levels,
+        p=p,
+        n=n,
+    )
+    instance(
+        "controller",
+        controller(shape, policies),
+        clk=clk,
+        rst=rst,
+        launch=flow.launch,
+        step=steps[3],
+        p=p,
+        n=n,
+        top_position=size.top_position,
+        **{name: cfg[name] for name in ("mode", "late_bias", *settings(policies))},
+        stop=stop,
+        deliver=flow.deliver,
+        value=out_value,
+        reason=out_exit,
+        cycles=out_cycles,
+    )
+    unused(firsts[:2])
+    drive(bits(digit_valid) + digit_first, steps[3] + firsts[3])
+
+    @always_comb
+    def select_row() -> None:
+        rows.next = w_rows if write else 0
+
+    @always_comb
+    def mark_sign_plane() -> None:
+        first_plane.next = live and plane == 0
+        sign_plane.next = is_signed and live and plane == 0
+        after_sign_plane.next = is_signed and plane == 1
+        sign_digit.next = is_signed and first_flags[2]
+
+    @always_comb
+    def monitor() -> None:
+        digit_p.next = digit_valid and p
+        digit_n.next = digit_valid and n
+
+    return [select_row, mark_sign_plane, monitor]

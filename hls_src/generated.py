@@ -1,0 +1,86 @@
+"""A folder that `generate` wrote, as the other commands see it."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dexgen.design import Design
+from dexgen.errors import BadInput
+from dexgen.files import StrPath, json_text, read_json, read_text
+from dexgen.folder import Content, digest, publish
+
+DESIGN_FILE = "design.json"
+DESIGN_FORMAT = 1
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class TopPort:
+    name: str
+    is_output: bool
+    width: int
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A design and its Verilog as it was on disk when the folder was opened, edits included."""
+
+    folder: Path
+    design: Design
+    top: str
+    ports: tuple[TopPort, ...]
+    modules: Mapping[str, Mapping[str, int]]
+    sources: Mapping[str, str]  # By file name, without the folder.
+
+    @property
+    def rtl_digest(self) -> str:
+        return digest(json.dumps([self.design.as_dict(), self.sources], sort_keys=True))
+
+    def instance_counts(self) -> Counter[str]:
+        """How often each module occurs in the whole design."""
+
+        def count(name: str) -> Counter[str]:
+            total = Counter({name: 1})
+            for child, copies in self.modules.get(name, {}).items():
+                total.update({below: copies * n for below, n in count(child).items()})
+            return total
+
+        return count(self.top)
+
+    def save_result(self, section: str, result: Mapping[str, Any], files: Mapping[str, Content]) -> None:
+        """Write `files` and then `result.json` into the subfolder `section`, tied to this Verilog."""
+        stored = json_text({"rtl_digest": self.rtl_digest, **result}, RESULT_FORMAT)
+        everything = {**files, "result.json": stored}
+        publish(self.folder, section, {f"{section}/{name}": content for name, content in everything.items()})
+
+    def result(self, section: str) -> dict[str, Any] | None:
+        """What `save_result` stored, unless the Verilog has changed since."""
+        path = self.folder / section / "result.json"
+        stored = read_json(path, RESULT_FORMAT) if path.exists() else {}
+        return stored if stored.get("rtl_digest") == self.rtl_digest else None
+
+
+def open_generated(folder: StrPath) -> Generated:
+    root = Path(folder)
+    path = root / DESIGN_FILE
+    if not path.is_file():
+        raise BadInput(f"{root} holds no {DESIGN_FILE}: make it with `dexgen generate -o FOLDER`")
+    stored = read_json(path, DESIGN_FORMAT)
+    try:
+        ports = tuple(
+            TopPort(p["name"], p["direction"] == "output", int(p["width"])) for p in stored["ports"]
+        )
+        files = [Path(name) for name in stored["files"]]
+        # These names go into tool scripts.
+        names = [stored["top"], *stored["modules"], *(port.name for port in ports), *(f.stem for f in files)]
+        if strays := [name for name in names if not (name.isascii() and name.isidentifier())]:
+            raise BadInput(f"{path} is damaged: {strays[0]!r} is not a Verilog name")
+        sources = {f"{file.stem}.v": read_text(root / file) for file in files}
+        return Generated(root, Design(**stored["design"]), stored["top"], ports, stored["modules"], sources)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise BadInput(f"{path} is damaged ({error!r}): generate the design again") from error

@@ -1,0 +1,71 @@
+"""Programs on the Verilated RTL, with no Python in the clock loop."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dexgen.folder import Content
+from dexgen.generated import TopPort
+from dexgen.verify.program import RESULTS, Program, Trace
+from dexgen.verify.sim.channels import Channel, Misbehaved, channels_of, decode, encode
+from dexgen.verify.sim.verilated import verilate
+from dexgen.verify.tools import once
+
+_HERE = Path(__file__).parent
+_PLAY_SECONDS = 24 * 3600  # A design that hangs is caught by its program's patience.
+
+
+def _binding(channels: Sequence[Channel], ports: Sequence[TopPort]) -> str:
+    """C++ that hands a model's ports to the player. State starts random, so a missing reset shows."""
+    entries = []
+    for channel in channels:
+        name = channel.name
+        fields = ", ".join(f"{{&top->{name}_{field}, {size}}}" for field, size in channel.sizes.items())
+        ready = f"&top->{name}_ready" if channel.has_ready else "nullptr"
+        entries.append(f'{{"{name}", {channel.is_output:d}, &top->{name}_valid, {ready}, {{{fields}}}}}')
+    inputs = [port.name for port in ports if not port.is_output]
+    return "\n".join(
+        [
+            '#include "Vtop.h"',
+            '#include "player.h"',
+            "double sc_time_stamp() { return 0; }",
+            "Binding bind() {",
+            "    Verilated::randReset(2);",
+            "    Verilated::randSeed(1);",
+            "    Verilated::defaultContextp()->threads(1);",
+            "    Vtop* top = new Vtop;",
+            *(f"    std::memset(&top->{name}, 0, sizeof top->{name});" for name in inputs),
+            f"    return {{&top->clk, &top->rst, [top] {{ top->eval(); }}, {{{', '.join(entries)}}}}};",
+            "}",
+        ]
+    )
+
+
+class VerilatorPlayer:
+    """Compiles Verilog once, then plays programs on it, each from reset. Monitors are kept only if asked."""
+
+    def __init__(
+        self, sources: Mapping[str, Content], top: str, ports: Sequence[TopPort], monitors: bool = False
+    ) -> None:
+        self.channels = channels_of(ports)
+        self.watched = [c.name for c in self.channels if c.is_output and (monitors or c.has_ready)]
+        self.model = verilate(sources, top, ports)
+        files: dict[str, Content] = {name: _HERE / name for name in ("player.h", "player.cpp")}
+        files["binding.cpp"] = _binding(self.channels, ports)
+        self.executable = self.model.link("player", files, ["binding.cpp", "player.cpp"])
+
+    def play(self, program: Program) -> Trace:
+        inputs = {"program.bin": encode(program, self.channels)}
+        outputs = [f"{name}.bin" for name in self.watched]
+        with once("play", [[str(self.executable), *self.watched]], inputs, outputs, _PLAY_SECONDS) as step:
+            clocks, results, hung = map(int, re.findall(r"\d+", step.log.splitlines()[-1]))
+            if hung or results != program.results:
+                how = f"stopped moving at clock {clocks - program.patience}" if hung else "ran on"
+                raise Misbehaved(
+                    f"the design {how}, with {results} of {program.results} beats on `{RESULTS}`"
+                )
+            return decode(
+                {name: (step / f"{name}.bin").read_bytes() for name in self.watched}, clocks, self.channels
+            )

@@ -1,0 +1,23 @@
+"""Outside programs: finding them, installing them, and running them as cached steps."""
+
+from dexgen.verify.tools.cache import cache_dir
+from dexgen.verify.tools.catalog import Tool, find, require
+from dexgen.verify.tools.kit import Kit, nangate45
+from dexgen.verify.tools.step import Step, StepFailed, once, run_step, scratch_dir
+from dexgen.verify.tools.together import cores, together
+
+__all__ = [
+    "Kit",
+    "Step",
+    "StepFailed",
+    "Tool",
+    "cache_dir",
+    "cores",
+    "find",
+    "nangate45",
+    "once",
+    "require",
+    "run_step",
+    "scratch_dir",
+    "together",
+]

@@ -1,0 +1,226 @@
+"""The one way that dexgen runs an outside program.
+
+A step runs in a folder of its own, which holds its inputs, a `replay.sh` and a `log`. It has a time limit,
+and it fails if the program exits badly, prints an error, or leaves an output out. Once whole, the folder is
+renamed into the cache under the hash of its inputs, commands and tool versions.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from dexgen.errors import ToolError
+from dexgen.folder import Content, digest, put
+from dexgen.verify.tools.cache import cache_area
+from dexgen.verify.tools.catalog import Tool
+
+Command = Sequence[Tool | str]
+"""A program and its arguments. The program is a `Tool`, or a path within the step such as `./player`."""
+
+ERROR_LINE = r"^(%?Error\b|ERROR\b|\[ERROR)"
+KEEP_SECONDS = 30 * 24 * 3600
+KEEP_BYTES = 8 << 30
+
+_running: set[int] = set()
+_stopping = threading.Event()
+
+
+@dataclass(frozen=True)
+class Step:
+    """A finished step. Its folder may be shared with other runs: read it, and do not write there."""
+
+    folder: Path
+    cached: bool = False
+
+    def __truediv__(self, name: str) -> Path:
+        return self.folder / name
+
+    @property
+    def log(self) -> str:
+        return (self.folder / "log").read_text(errors="replace")
+
+
+@contextlib.contextmanager
+def scratch_dir() -> Iterator[Path]:
+    """A temporary folder with a plain path: ABC, Icarus and Verilator trip over spaces and quotes."""
+    plain = re.fullmatch(r"[\w/.-]+", tempfile.gettempdir(), re.ASCII)
+    with tempfile.TemporaryDirectory(prefix="dexgen-", dir=None if plain else "/tmp") as folder:
+        yield Path(folder)
+
+
+def run_step(
+    name: str,
+    commands: Sequence[Command],
+    inputs: Mapping[str, Content],
+    outputs: Sequence[str] = (),
+    *,
+    seconds: float = 3600,
+    environment: Mapping[str, str] | None = None,
+    errors: str = ERROR_LINE,
+    check: Callable[[Step], object] | None = None,
+) -> Step:
+    """Run `commands` in order on `inputs`, or find that it has been done.
+
+    `inputs` are text, bytes or files by the name that the commands use, so no user's path reaches a tool.
+    `errors` matches the log lines that mean failure. `check` may refuse the result with `ToolError` before
+    it is cached. A second process that wants the same step waits for the first.
+    """
+    words = [[str(word) for word in command] for command in commands]
+    hashes = {file: digest(content) for file, content in inputs.items()}
+    key = digest(json.dumps([words, hashes, list(outputs), environment], sort_keys=True))
+    final = cache_area("steps") / f"{name}-{key[:32]}"
+    with FileLock(f"{final}.lock"):
+        if all((final / file).exists() for file in ("log", *outputs)):
+            os.utime(final)
+            return Step(final, cached=True)
+        with once(name, commands, inputs, outputs, seconds, environment, errors, check) as step:
+            _store(step.folder, final)
+    _trim(final.parent)
+    return Step(final)
+
+
+@contextlib.contextmanager
+def once(
+    name: str,
+    commands: Sequence[Command],
+    inputs: Mapping[str, Content],
+    outputs: Sequence[str] = (),
+    seconds: float = 3600,
+    environment: Mapping[str, str] | None = None,
+    errors: str = ERROR_LINE,
+    check: Callable[[Step], object] | None = None,
+) -> Iterator[Step]:
+    """As `run_step`, for work that is not to be cached: the step's folder lasts as long as the block."""
+    with scratch_dir() as scratch:
+        step = Step(scratch / name)
+        for file, content in {**inputs, "replay.sh": _script(commands, environment or {})}.items():
+            put(content, step / file)
+            if isinstance(content, Path) and os.access(content, os.X_OK):
+                (step / file).chmod(0o755)
+        try:
+            _execute(step, seconds)
+            if found := re.search(f"(?:{errors}).*", step.log, re.M):
+                raise ToolError(f"it reported {found[0].strip()!r}")
+            if missing := [file for file in outputs if not (step / file).is_file()]:
+                raise ToolError(f"it did not write {missing[0]}")
+            if check:
+                check(step)
+        except ToolError as error:
+            kept = cache_area("steps") / f"failed-{name}-{scratch.name.removeprefix('dexgen-')}"
+            _store(step.folder, kept)
+            raise StepFailed(name, str(error), Step(kept)) from error
+        yield step
+
+
+class StepFailed(ToolError):
+    """A step that did not end well. `step` is its folder, kept for a replay."""
+
+    def __init__(self, name: str, cause: str, step: Step) -> None:
+        super().__init__(name, cause, step)
+        self.name, self.cause, self.step = name, cause, step
+
+    def __str__(self) -> str:
+        tail = "".join(f"  {line[:200]}\n" for line in self.step.log.splitlines()[-12:])
+        return f"{self.name} failed: {self.cause}\n{tail}Its log and replay.sh are in {self.step.folder}"
+
+
+def _script(commands: Sequence[Command], environment: Mapping[str, str]) -> str:
+    lines = ["#!/bin/sh", "set -e", 'cd "$(dirname "$0")"']
+    lines += [f"export {name}={shlex.quote(value)}" for name, value in environment.items()]
+    for program, *arguments in commands:
+        words = [str(word.path if isinstance(word, Tool) else word) for word in (program, *arguments)]
+        prefix = ""
+        if isinstance(program, Tool):
+            prefix = f'PATH={shlex.quote(str(program.path.parent))}:"$PATH" '
+            prefix += "".join(f"{name}={shlex.quote(value)} " for name, value in program.environment.items())
+        lines.append(prefix + shlex.join(words))
+    return "\n".join(lines) + "\n"
+
+
+def _execute(step: Step, seconds: float) -> None:
+    if _stopping.is_set():
+        raise KeyboardInterrupt
+    with (step / "log").open("wb") as log:
+        process = subprocess.Popen(
+            ["/bin/sh", step / "replay.sh"],
+            env={**os.environ, "TMPDIR": str(step.folder.parent)},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            process_group=0,
+        )
+        _running.add(process.pid)
+        try:
+            status = process.wait(seconds)
+        except subprocess.TimeoutExpired:
+            raise ToolError(f"it ran past its limit of {seconds:g} s") from None
+        finally:
+            _kill(process.pid)
+            _running.discard(process.pid)
+            process.wait()
+    if _stopping.is_set():
+        raise KeyboardInterrupt
+    if status:
+        raise ToolError(f"it exited with status {status}")
+
+
+def _kill(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def stopping() -> Iterator[None]:
+    """End the tools that other threads of this process run, and let none start until the block ends."""
+    _stopping.set()
+    try:
+        for group in list(_running):
+            _kill(group)
+        yield
+    finally:
+        _stopping.clear()
+
+
+def _store(folder: Path, final: Path) -> None:
+    """Move `folder` into the cache, perhaps across file systems, so that `final` appears all at once."""
+    partial = final.with_name(f"{final.name}.partial")
+    try:
+        for stale in (final, partial):
+            shutil.rmtree(stale, ignore_errors=True)
+        shutil.move(folder, partial)
+        partial.rename(final)
+        os.utime(final)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _trim(steps: Path) -> None:
+    """At most once an hour, drop steps unused for a month, and those over a day old beyond the size limit."""
+    stamp, now = steps / ".trimmed", time.time()
+    if stamp.exists() and now - stamp.stat().st_mtime < 3600:
+        return
+    stamp.touch()
+    size = 0
+    with contextlib.suppress(FileNotFoundError):  # Another process is storing or trimming.
+        for used, folder in sorted(
+            ((f.stat().st_mtime, f) for f in steps.iterdir() if f.is_dir()), reverse=True
+        ):
+            size += sum(file.stat().st_size for file in folder.rglob("*"))
+            if now - used > (KEEP_SECONDS if size <= KEEP_BYTES else 24 * 3600):
+                shutil.rmtree(folder, ignore_errors=True)
+                Path(f"{folder}.lock").unlink(missing_ok=True)

@@ -12,13 +12,13 @@ class _Template(Template):
     delimiter = "@"  # Tcl has its own use for the dollar sign.
 
 
-def render(template: str, **values: object) -> str:
-    """The template of that file name, with each `@name` replaced."""
-    return _Template(Path(__file__).with_name(template).read_text()).substitute(values)
+def render(template: str | Path, **values: object) -> str:
+    """The template at that path, or of that name in this folder, with each `@name` replaced."""
+    return _Template((Path(__file__).parent / template).read_text()).substitute(values)
 
 
 def sdc(
-    period_ns: float = DEFAULT_PERIOD_NS, driver: str = "BUF_X4", load: float = 5.0, time_unit_ns: float = 1
+    period_ns: float = DEFAULT_PERIOD_NS, driver: str = "BUF_X1", load: float = 5.0, time_unit_ns: float = 1
 ) -> str:
     """The constraints of every design. `load` is in the library's unit; the defaults suit Nangate45."""
     return render("design.sdc", period=f"{period_ns / time_unit_ns:g}", driver=driver, load=f"{load:g}")

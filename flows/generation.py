@@ -15,9 +15,7 @@ from dexgen.generated import DESIGN_FILE, DESIGN_FORMAT
 
 def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:
     """Write `design` into `folder`. The same design always gives the same bytes."""
-    folder = (
-        Path("generated", f"{design.engine}-{design.groups}x{design.lanes}") if folder is None else folder
-    )
+    folder = Path("generated", f"{design.engine}-{design.groups}x{design.lanes}") if folder is None else folder
     verilog, description = emit(design)
     files = {
         **verilog,

@@ -35,9 +35,7 @@ def _narrowed(name: str, array: NDArray[Any], *types: type[np.integer[Any]]) -> 
     raise BadInput(f"{name} has values from {least} to {most}, which do not fit in {wanted}")
 
 
-def load_job(
-    operands: Operands, mode: str = "linear", skip: int | None = None, prune: int | None = None
-) -> Job:
+def load_job(operands: Operands, mode: str = "linear", skip: int | None = None, prune: int | None = None) -> Job:
     """The job for `x` (T, N), `w` (K, N) and, if there is one, `bias` (K,)."""
     given = operands if isinstance(operands, Mapping) else read_npz(operands)
     arrays = {name.lower(): np.asarray(array) for name, array in given.items()}
@@ -61,9 +59,7 @@ def load_job(
     if x.shape[1] > MAX_FAN_IN:
         raise BadInput(f"a fan-in of {x.shape[1]:,} is over the limit of {MAX_FAN_IN:,}")
     if len(x) * len(w) > MAX_TRANSACTIONS:
-        raise BadInput(
-            f"{len(x):,} windows by {len(w):,} filters is over the limit of {MAX_TRANSACTIONS:,} outputs"
-        )
+        raise BadInput(f"{len(x):,} windows by {len(w):,} filters is over the limit of {MAX_TRANSACTIONS:,} outputs")
 
     levels = {"skip": skip, "prune": prune}
     return Job(

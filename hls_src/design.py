@@ -39,8 +39,7 @@ class Design:
             if name not in options:
                 raise BadInput(f"the {self._engine} engine has no option {name!r}: only {', '.join(options)}")
         self._values: dict[str, Value] = {
-            name: option.read(given[name]) if name in given else option.default
-            for name, option in options.items()
+            name: option.read(given[name]) if name in given else option.default for name, option in options.items()
         }
 
     @property

@@ -21,7 +21,8 @@ def top_module(design: Design, target: Target = "asic") -> Module:
 def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[str, Any]]:
     """The Verilog by relative path, each module after those it uses; and the content of `design.json`."""
     top = top_module(design, target)
-    files = {f"rtl/{name}.v": part.verilog for name, part in top.hierarchy().items()}
+    modules = top.hierarchy()
+    files = {f"rtl/{name}.v": part.verilog for name, part in modules.items()}
     description = {
         "version": __version__,
         "design": design.as_dict(),
@@ -29,5 +30,6 @@ def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[
         "files": list(files),
         "timing": importlib.import_module(f"dexgen.engines.{design.engine}.hardware").describe(design),
         **read_back(files.values(), top.name),
+        "flatten": [name for name, part in modules.items() if part.flatten],
     }
     return files, description

@@ -35,6 +35,7 @@ class Generated:
     top: str
     ports: tuple[TopPort, ...]
     modules: Mapping[str, Mapping[str, int]]
+    flatten: frozenset[str]
     sources: Mapping[str, str]  # By file name, without the folder.
 
     @property
@@ -58,11 +59,11 @@ class Generated:
         everything = {**files, "result.json": stored}
         publish(self.folder, section, {f"{section}/{name}": content for name, content in everything.items()})
 
-    def result(self, section: str) -> dict[str, Any] | None:
-        """What `save_result` stored, unless the Verilog has changed since."""
+    def result(self, section: str, stale: bool = False) -> dict[str, Any] | None:
+        """What `save_result` stored, unless the Verilog has changed since and `stale` is not set."""
         path = self.folder / section / "result.json"
         stored = read_json(path, RESULT_FORMAT) if path.exists() else {}
-        return stored if stored.get("rtl_digest") == self.rtl_digest else None
+        return stored if stored and (stale or stored.get("rtl_digest") == self.rtl_digest) else None
 
 
 def open_generated(folder: StrPath) -> Generated:
@@ -72,15 +73,14 @@ def open_generated(folder: StrPath) -> Generated:
         raise BadInput(f"{root} holds no {DESIGN_FILE}: make it with `dexgen generate -o FOLDER`")
     stored = read_json(path, DESIGN_FORMAT)
     try:
-        ports = tuple(
-            TopPort(p["name"], p["direction"] == "output", int(p["width"])) for p in stored["ports"]
-        )
+        ports = tuple(TopPort(p["name"], p["direction"] == "output", int(p["width"])) for p in stored["ports"])
         files = [Path(name) for name in stored["files"]]
         # These names go into tool scripts.
         names = [stored["top"], *stored["modules"], *(port.name for port in ports), *(f.stem for f in files)]
         if strays := [name for name in names if not (name.isascii() and name.isidentifier())]:
             raise BadInput(f"{path} is damaged: {strays[0]!r} is not a Verilog name")
         sources = {f"{file.stem}.v": read_text(root / file) for file in files}
-        return Generated(root, Design(**stored["design"]), stored["top"], ports, stored["modules"], sources)
+        design, flatten = Design(**stored["design"]), frozenset(stored["flatten"])
+        return Generated(root, design, stored["top"], ports, stored["modules"], flatten, sources)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise BadInput(f"{path} is damaged ({error!r}): generate the design again") from error

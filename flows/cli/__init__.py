@@ -54,15 +54,11 @@ def _explained(error: Exception) -> DexgenError:
     if isinstance(error, ModuleNotFoundError):
         if error.name not in _EXTRAS:
             raise error
-        return ToolError(
-            f"{error.name} is not installed: install dexgen with its [{_EXTRAS[error.name]}] extra"
-        )
+        return ToolError(f"{error.name} is not installed: install dexgen with its [{_EXTRAS[error.name]}] extra")
     return ToolError("out of memory")
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(__version__, prog_name="dexgen")
 def cli() -> None:
     """Verified Verilog for digit-serial neural accelerators with early exit.

@@ -20,29 +20,19 @@ PATH = click.Path(path_type=Path, readable=False)
 """Any path: the flow that opens it says what is wrong with it."""
 
 folder_argument = click.argument("folder", type=PATH)
-seed_option = click.option(
-    "--seed", default=0, show_default=True, type=int, help="Seed of the random stimulus."
-)
+seed_option = click.option("--seed", default=0, show_default=True, type=int, help="Seed of the random stimulus.")
 
 
 def synthesis_options(function: Callable[..., R]) -> Callable[..., R]:
-    liberty = click.option(
-        "--liberty", type=PATH, metavar="FILE", help="A cell library.  [default: Nangate45]"
-    )
-    period = click.option(
-        "--period", "period_ns", default=2.0, show_default=True, metavar="NS", help="Clock period."
-    )
+    liberty = click.option("--liberty", type=PATH, metavar="FILE", help="A cell library.  [default: Nangate45]")
+    period = click.option("--period", "period_ns", default=2.0, show_default=True, metavar="NS", help="Clock period.")
     return period(liberty(function))
 
 
 def job_options(function: Callable[..., R]) -> Callable[..., R]:
-    mode = click.option(
-        "--mode", default="linear", show_default=True, metavar="|".join(MODES), help="The activation."
-    )
+    mode = click.option("--mode", default="linear", show_default=True, metavar="|".join(MODES), help="The activation.")
     skip = click.option("--skip", type=int, metavar="S", help="Threshold of the skip policy.  [default: off]")
-    prune = click.option(
-        "--prune", type=int, metavar="P", help="Threshold of the prune policy.  [default: off]"
-    )
+    prune = click.option("--prune", type=int, metavar="P", help="Threshold of the prune policy.  [default: off]")
     return mode(skip(prune(function)))
 
 
@@ -72,7 +62,5 @@ def design_options(function: Callable[..., R]) -> Callable[..., R]:
         text = f"{option.help}  [default: {_defaults(name)}]"
         decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(decorated)
     engine = click.option("--engine", metavar="|".join(engines()), help=f"[default: {DEFAULT_ENGINE}]")
-    config = click.option(
-        "--config", type=PATH, metavar="FILE", help="TOML file of these options; flags override it."
-    )
+    config = click.option("--config", type=PATH, metavar="FILE", help="TOML file of these options; flags override it.")
     return config(engine(decorated))

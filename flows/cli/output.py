@@ -55,9 +55,7 @@ def reporting(
             if cause := failure(report):
                 raise CheckFailed(cause)
 
-        return click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")(
-            body
-        )
+        return click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")(body)
 
     return decorate
 

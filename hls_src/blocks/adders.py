@@ -10,7 +10,7 @@ FULL_ADDERS = "dexgen_full_adders_"
 HALF_ADDER = "dexgen_half_adder"
 
 
-@module(FULL_ADDERS + "{count}")
+@module(FULL_ADDERS + "{count}", flatten=True)
 def full_adders(count: int) -> Processes:
     """Independent full adders: a[i] + b[i] + c[i] = sum[i] + 2 * carry[i]."""
     a, b, c = port_in("a", count), port_in("b", count), port_in("c", count)
@@ -24,7 +24,7 @@ def full_adders(count: int) -> Processes:
     return [add]
 
 
-@module(HALF_ADDER)
+@module(HALF_ADDER, flatten=True)
 def half_adder() -> Processes:
     """a + b = sum + 2 * carry."""
     a, b, total, carry = port_in("a"), port_in("b"), port_out("sum"), port_out("carry")

@@ -12,7 +12,7 @@ def index_bits(count: int) -> int:
     return max(1, (count - 1).bit_length())
 
 
-@module("dexgen_decoder_{width}_to_{count}_{kind}")
+@module("dexgen_decoder_{width}_to_{count}_{kind}", flatten=True)
 def _decoder(width: int, count: int, kind: str) -> Processes:
     """lines[i] is high where i equals, is below, or is up to number, as the module's name says."""
     number, lines = port_in("number", width), port_out("lines", count)

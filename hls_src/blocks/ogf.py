@@ -10,7 +10,7 @@ from dexgen.hdl import Processes, bits, instance, module, port_in, port_out, wir
 OGF_BITS = 6
 
 
-@module("dexgen_ogf")
+@module("dexgen_ogf", flatten=True)
 def ogf() -> Processes:
     """On each step W = 2 W + partial; the digit is +1 if W >= 8, -1 if W < -8, else 0; W loses 16 times it.
 

@@ -13,7 +13,7 @@ from dexgen.hdl import Processes, drive, instance, module, port_in, port_out, ta
 CLOCK_GATE = "dexgen_clock_gate"
 
 
-@module(CLOCK_GATE, waive=("LATCH",))
+@module(CLOCK_GATE, waive=("LATCH",), flatten=True)
 def clock_gate() -> Processes:
     """Passes the pulses of clk that begin while enable is high. Each target maps it to its own cell."""
     clk, enable, gated = port_in("clk"), port_in("enable"), port_out("gated")
@@ -31,7 +31,7 @@ def clock_gate() -> Processes:
     return [hold, gate]
 
 
-@module("dexgen_register_{width}")
+@module("dexgen_register_{width}", flatten=True)
 def gated_register(width: int) -> Processes:
     """q takes d on a rising edge of clk with enable high. On an ASIC the other edges never reach it."""
     clk, enable = port_in("clk"), port_in("enable")

@@ -76,7 +76,7 @@ def adder_tree(heights: tuple[int, ...], width: int) -> Processes:
     return []
 
 
-@module("dexgen_adder_{width}")
+@module("dexgen_adder_{width}", flatten=True)
 def word_adder(width: int) -> Processes:
     """total = a + b, wrapping."""
     a, b, total = port_in("a", width), port_in("b", width), port_out("total", width)

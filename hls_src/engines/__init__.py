@@ -16,9 +16,7 @@ from dexgen.options import Option, Subset
 
 DEFAULT_ENGINE = "dex"
 POLICY_NAMES = ("end", "sign", "prune", "skip")
-POLICIES = Subset(
-    "policies", POLICY_NAMES, POLICY_NAMES, "Early exits to build: end,sign,prune,skip, or none."
-)
+POLICIES = Subset("policies", POLICY_NAMES, POLICY_NAMES, "Early exits to build: end,sign,prune,skip, or none.")
 
 
 @dataclass(frozen=True)

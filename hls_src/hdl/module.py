@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, ParamSpec
 
@@ -50,6 +50,7 @@ class Module:
     ports: Mapping[str, Port]
     verilog: str
     children: tuple[Module, ...]
+    flatten: bool = False
 
     def hierarchy(self) -> dict[str, Module]:
         """This module and all below it by name, each after its children."""
@@ -61,12 +62,13 @@ class Module:
 
 
 def module(
-    name: str | Callable[..., str], waive: Sequence[str] = ()
+    name: str | Callable[..., str], waive: Sequence[str] = (), flatten: bool = False
 ) -> Callable[[Callable[P, Processes]], Callable[P, Module]]:
     """Turn a description with hashable parameters into a function that returns its `Module`.
 
     `name` is a format string over the parameters, or a function of them. Within one design it must tell
     different modules apart. `waive` lists Verilator warnings that this module, and no other, may raise.
+    With `flatten`, synthesis merges the module into each one that uses it, and so optimises across its ports.
     """
 
     def decorate(describe: Callable[P, Processes]) -> Callable[P, Module]:
@@ -77,7 +79,7 @@ def module(
             parameters = dict(arguments)
             label = name.format(**parameters) if isinstance(name, str) else name(**parameters)
             with _converter:
-                return _convert(label, describe, parameters, waive)
+                return replace(_convert(label, describe, parameters, waive), flatten=flatten)
 
         @functools.wraps(describe)
         def built(*args: P.args, **kwargs: P.kwargs) -> Module:

@@ -50,9 +50,7 @@ class Scope:
 
 
 def _wrapped(line: str, indent: str = "") -> str:
-    return textwrap.fill(
-        line, 110, initial_indent=indent, subsequent_indent=indent + "    ", break_long_words=False
-    )
+    return textwrap.fill(line, 110, initial_indent=indent, subsequent_indent=indent + "    ", break_long_words=False)
 
 
 current: ContextVar[Scope] = ContextVar("scope")

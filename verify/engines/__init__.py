@@ -5,14 +5,17 @@ from __future__ import annotations
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dexgen.design import Design
-from dexgen.verify.job import Job, Result
+from dexgen.verify.job import Ints, Job, Result
 from dexgen.verify.program import Program, Trace
+from dexgen.verify.promises import inexact
+from dexgen.verify.stimulus import shared_stimulus
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,17 @@ class EngineModel(ABC):
     def collect(self, job: Job, trace: Trace) -> Result:
         """The result, from the beats that `program(job)` drew out of the hardware."""
 
-    def full_cycles(self, job: Job) -> np.ndarray[Any, Any] | int:
+    def full_cycles(self, job: Job) -> Ints | int:
         """The `cycles` of a transaction that takes no exit: one number, or one for each filter."""
         return self.cost(1, 1, job.fan_in, bool(job.bias.any())).full_cycles
+
+    def tile(self, job: Job) -> tuple[int, int]:
+        """The windows that the engine works on together, and the filters that it holds at once."""
+        return 1, 1
+
+    def part(self, job: Job, windows: Ints, filters: slice) -> Job:
+        """Some of a job's windows and filters, to be run just as they are within the whole job."""
+        return replace(job, x=job.x[windows], w=job.w[filters], bias=job.bias[filters])
 
     def effort(self, job: Job, result: Result) -> float:
         """What calibration minimises."""
@@ -74,16 +85,12 @@ class EngineModel(ABC):
         """Statistics of a layer's calibration operands that its thresholds need, as JSON values."""
         return {}
 
-    def broken_promises(self, job: Job, result: Result) -> np.ndarray[Any, Any]:
+    def broken_promises(self, job: Job, result: Result) -> NDArray[np.bool_]:
         """(T, K): where `result` is further from `x @ w.T + bias` than its exit reason allows."""
-        from dexgen.verify.promises import inexact
-
         return inexact(job, result)
 
     def stimulus(self, rng: np.random.Generator) -> Iterator[tuple[str, Job]]:
         """The jobs of `verify`, each with the name of its suite."""
-        from dexgen.verify.stimulus import shared_stimulus
-
         return shared_stimulus(self, rng)
 
 

@@ -63,9 +63,5 @@ class VerilatorPlayer:
             clocks, results, hung = map(int, re.findall(r"\d+", step.log.splitlines()[-1]))
             if hung or results != program.results:
                 how = f"stopped moving at clock {clocks - program.patience}" if hung else "ran on"
-                raise Misbehaved(
-                    f"the design {how}, with {results} of {program.results} beats on `{RESULTS}`"
-                )
-            return decode(
-                {name: (step / f"{name}.bin").read_bytes() for name in self.watched}, clocks, self.channels
-            )
+                raise Misbehaved(f"the design {how}, with {results} of {program.results} beats on `{RESULTS}`")
+            return decode({name: (step / f"{name}.bin").read_bytes() for name in self.watched}, clocks, self.channels)

@@ -44,9 +44,7 @@ def compiler(optimise: str = "-O1") -> list[Tool | str]:
     ]
 
 
-def compile_object(
-    name: str, files: Mapping[str, Content], units: Sequence[str], optimise: str = "-O1"
-) -> Path:
+def compile_object(name: str, files: Mapping[str, Content], units: Sequence[str], optimise: str = "-O1") -> Path:
     """One object file from the C++ `units`, which are among `files` or in Verilator's runtime."""
     unity = "".join(f'#include "{unit}"\n' for unit in units)
     command = [*compiler(optimise), "-c", "unity.cpp", "-o", "unity.o"]
@@ -75,9 +73,7 @@ class Verilated:
 def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort]) -> Verilated:
     """Compile Verilog `sources`. Only the top's ports are visible through VPI, which keeps the model fast."""
     control = ["`verilator_config", *(f'public_flat_rw -module "{top}" -var "{port.name}"' for port in ports)]
-    import os
 
-    control += os.environ.get("VLT", "").split(";")
     options = ["--cc", "--vpi", "--prefix", "Vtop", "--top-module", top, "-Mdir", "cpp", "-O3"]
     options += [
         "-Wno-fatal",
@@ -89,14 +85,11 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort])
         "--x-initial",
         "unique",
     ]
-    options += os.environ.get("VOPT", "").split()
     command = [require("verilator"), *options, "ports.vlt", *sources]
 
     def translate() -> Step:
         try:
-            return run_step(
-                "verilate", [command], {**sources, "ports.vlt": "\n".join(control)}, ["cpp/Vtop.h"]
-            )
+            return run_step("verilate", [command], {**sources, "ports.vlt": "\n".join(control)}, ["cpp/Vtop.h"])
         except StepFailed as failure:
             if found := re.search(r"^%Error[\w-]*: (\w+\.v:\d+.*)", failure.step.log, re.M):
                 raise CheckFailed(f"the Verilog does not compile: {found[1]}") from failure
@@ -109,7 +102,7 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort])
     slow = [unit for unit in units if unit.stem.endswith("__Slow")]
     fast = [unit for unit in units if unit not in slow]
     count = min(cores(), 1 + sum(unit.stat().st_size for unit in fast) // _PART_BYTES)
-    parts = [(fast[i::count], os.environ.get("COPT", "-O1")) for i in range(count)] + [(slow, "-O0")]
+    parts = [(fast[i::count], "-O1") for i in range(count)] + [(slow, "-O0")]
     tasks = [
         functools.partial(
             compile_object, "model", headers | {u.name: u for u in part}, [u.name for u in part], optimise

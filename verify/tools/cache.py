@@ -24,9 +24,7 @@ def cache_area(name: str) -> Path:
     try:
         area.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise BadInput(
-            f"cannot use {cache_dir()} as the cache ({error.strerror}): set DEXGEN_CACHE"
-        ) from error
+        raise BadInput(f"cannot use {cache_dir()} as the cache ({error.strerror}): set DEXGEN_CACHE") from error
     return area
 
 

@@ -18,9 +18,7 @@ def show(report: Report) -> None:
 @click.command()
 @folder_argument
 @click.argument("operands", type=PATH)
-@click.option(
-    "-o", "--output", type=PATH, required=True, metavar="OUT.npz", help="Gets value, cycles and exit."
-)
+@click.option("-o", "--output", type=PATH, required=True, metavar="OUT.npz", help="Gets value, cycles and exit.")
 @job_options
 @click.option("--on", default="rtl", show_default=True, metavar="rtl|gates|model", help="What computes.")
 @reporting(show)

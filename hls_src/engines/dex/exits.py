@@ -15,7 +15,7 @@ def settings(policies: tuple[str, ...]) -> dict[str, int]:
     return {f"use_{name}": 1 for name in policies} | levels
 
 
-@module(lambda policies: "dex_exits_" + ("_".join(policies) or "none"))
+@module(lambda policies: "dex_exits_" + ("_".join(policies) or "none"), flatten=True)
 def exits(policies: tuple[str, ...]) -> Processes:
     """Whether the digit (p, n) of weight 2**position ends its transaction, and why.
 
@@ -62,9 +62,7 @@ def exits(policies: tuple[str, ...]) -> Processes:
 
         @always_comb
         def skipping() -> None:
-            skip_fires.next = (
-                allowed and use_skip and position == skip_at and (seen_plus or (not seen and p and n))
-            )
+            skip_fires.next = allowed and use_skip and position == skip_at and (seen_plus or (not seen and p and n))
 
         processes.append(skipping)
 

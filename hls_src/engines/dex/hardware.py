@@ -60,7 +60,7 @@ def descriptor_fields(shape: Shape, policies: tuple[str, ...]) -> dict[str, int]
     }
 
 
-@module("dex_length_{shape.groups}x{shape.lanes}")
+@module("dex_length_{shape.groups}x{shape.lanes}", flatten=True)
 def length(shape: Shape) -> Processes:
     """From the active groups: the first digit's exponent, and the second-stage levels they do not need."""
     most = ceil_log2(shape.groups)

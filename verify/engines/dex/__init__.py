@@ -13,6 +13,7 @@ from dexgen.engines.dex.shape import EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Sha
 from dexgen.verify.engines import Cost, EngineModel
 from dexgen.verify.engines.dex import driver, reference
 from dexgen.verify.engines.dex.layout import lay_out
+from dexgen.verify.engines.dex.stimulus import dex_stimulus
 from dexgen.verify.job import Exit, Ints, Job, Result, activate
 from dexgen.verify.program import Program, Trace
 
@@ -78,7 +79,5 @@ class Model(EngineModel):
         return broken
 
     def stimulus(self, rng: np.random.Generator) -> Iterator[tuple[str, Job]]:
-        from dexgen.verify.engines.dex.stimulus import dex_stimulus
-
         yield from super().stimulus(rng)
         yield from dex_stimulus(self.shape, rng)

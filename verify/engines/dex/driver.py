@@ -26,9 +26,7 @@ def _planes(shape: Shape, layout: Layout, job: Job, noise: np.random.Generator |
     return Beats("x", {"plane": planes.reshape(len(x) * PLANES, -1)})
 
 
-def program(
-    shape: Shape, layout: Layout, job: Job, policies: Policies, noise: np.random.Generator | None
-) -> Program:
+def program(shape: Shape, layout: Layout, job: Job, policies: Policies, noise: np.random.Generator | None) -> Program:
     """For each filter: its weights a group a beat, its descriptor, then every window."""
     filters, groups = len(job.w), int(layout.groups.max())
     active_lanes = np.minimum(layout.used, layout.lanes)

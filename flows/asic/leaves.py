@@ -1,0 +1,56 @@
+"""The library's own clock gate and adder cells, in place of the modules that describe them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from dexgen.blocks.adders import FULL_ADDERS, HALF_ADDER, full_adders, half_adder
+from dexgen.blocks.storage import CLOCK_GATE, clock_gate
+from dexgen.flows.asic.liberty import Cell
+from dexgen.flows.asic.roles import Match, Roles
+from dexgen.hdl import Module
+
+
+def with_library_cells(sources: Mapping[str, str], roles: Roles) -> dict[str, str]:
+    """`sources` with those leaves swapped. A leaf that has been edited is left to be synthesised as written."""
+    swapped = dict(sources)
+    for file, text in sources.items():
+        name = file.removesuffix(".v")
+        if name == CLOCK_GATE and roles.clock_gate:
+            leaf, cells = clock_gate(), [_gate(roles.clock_gate)]
+        elif name == HALF_ADDER and roles.half_adder:
+            leaf, cells = half_adder(), [_adder(roles.half_adder, "adder", "ab", "")]
+        elif name.startswith(FULL_ADDERS) and roles.full_adder:
+            count = int(name.removeprefix(FULL_ADDERS))
+            cells = [_adder(roles.full_adder, f"adder_{i}", "abc", f"[{i}]") for i in range(count)]
+            leaf = full_adders(count)
+        else:
+            continue
+        if _code(text) == _code(leaf.verilog):
+            swapped[file] = _wrapper(leaf, cells)
+    return swapped
+
+
+def _code(verilog: str) -> list[str]:
+    return [word for line in verilog.splitlines() for word in line.partition("//")[0].split()]
+
+
+def _placed(cell: Cell, name: str, wiring: Mapping[str, str]) -> str:
+    # Escaped, so that whatever a library calls its cells and pins stays a name.
+    pins = ", ".join(f".\\{pin} ({net})" for pin, net in wiring.items())
+    return f"\\{cell.name} {name} ({pins});"
+
+
+def _gate(cell: Cell) -> str:
+    nets = {"clock": "clk", "enable": "enable", "test": "1'b0", "out": "gated"}
+    return _placed(cell, "icg", {pin.name: nets[pin.gate_role] for pin in cell.pins.values() if pin.gate_role})
+
+
+def _adder(match: Match, name: str, inputs: str, index: str) -> str:
+    pins = zip([*match.cell.inputs, *match.outputs], [*inputs, "sum", "carry"], strict=True)
+    return _placed(match.cell, name, {pin: port + index for pin, port in pins})
+
+
+def _wrapper(leaf: Module, cells: list[str]) -> str:
+    ports = [f"{'output' if p.is_output else 'input'} [{p.width - 1}:0] {p.name}" for p in leaf.ports.values()]
+    return "\n".join([f"module {leaf.name} ({', '.join(ports)});", *cells, "endmodule", ""])

@@ -1,0 +1,66 @@
+"""Yosys, run once for each distinct module, so that designs share the modules that they have in common."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dexgen.constraints import render
+from dexgen.flows.asic.leaves import with_library_cells
+from dexgen.flows.asic.roles import Roles
+from dexgen.generated import Generated
+from dexgen.verify.tools import require, run_step, together
+
+Modules = dict[str, dict[str, Any]]
+"""Modules as Yosys writes them in JSON, each after the modules it uses."""
+
+_HERE = Path(__file__).parent
+# ABC sees only the logic between one module's registers, ports and adder cells, and a path may cross
+# several such stretches. Each is held to this share of the clock; ABC's estimate is for light loads.
+_STRETCH_SHARE = 0.1
+
+
+def _merged(generated: Generated, name: str) -> Iterator[str]:
+    """`name` and the modules that synthesis merges into it."""
+    yield name
+    for child in generated.modules[name]:
+        if child in generated.flatten:
+            yield from _merged(generated, child)
+
+
+def _interface(verilog: str) -> str:
+    """A module's ports alone, so that a change inside it leaves its parents' steps cached."""
+    code = re.sub(r"//.*", "", verilog)
+    return "\n".join([*re.findall(r"^\s*(?:module|input|output)\b[^;]*;", code, re.M), "endmodule\n"])
+
+
+def _map_module(
+    generated: Generated, sources: Mapping[str, str], name: str, liberty: Path, ties: str, period_ns: float
+) -> dict[str, Any]:
+    merged = sorted(set(_merged(generated, name)))
+    boxes = sorted({child for part in merged for child in generated.modules[part]} - set(merged))
+    inputs = {
+        "cells.lib": liberty,
+        "module.v": "".join(sources[f"{part}.v"] for part in merged),
+        "boxes.v": "".join(_interface(sources[f"{box}.v"]) for box in boxes),
+        "map.ys": render(_HERE / "map.ys", top=name, ties=ties),
+        "map.abc": render(_HERE / "map.abc", delay_ps=round(1000 * period_ns * _STRETCH_SHARE)),
+    }
+    step = run_step("yosys-map", [[require("yosys"), "-q", "map.ys"]], inputs, ["mapped.json"])
+    mapped: dict[str, Any] = json.loads((step / "mapped.json").read_text())["modules"][name]
+    return mapped
+
+
+def map_design(generated: Generated, liberty: Path, roles: Roles, period_ns: float) -> Modules:
+    sources = with_library_cells(generated.sources, roles)
+    ties = [(side, tie) for side, tie in (("lo", roles.tie_low), ("hi", roles.tie_high)) if tie]
+    tie_command = "\n".join(f"hilomap -{side}cell {tie.cell.name} {tie.outputs[0]}" for side, tie in ties)
+    names = [name for name in generated.modules if name not in generated.flatten]
+    tasks = [
+        functools.partial(_map_module, generated, sources, name, liberty, tie_command, period_ns) for name in names
+    ]
+    return dict(zip(names, together(tasks), strict=True))

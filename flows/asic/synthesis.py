@@ -1,0 +1,104 @@
+"""`synth`: the Verilog in a folder to a netlist of library cells, with its area and timing."""
+
+from __future__ import annotations
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dexgen.constraints import DEFAULT_PERIOD_NS, render, sdc
+from dexgen.errors import BadInput
+from dexgen.files import StrPath
+from dexgen.flows.asic.area import area_report
+from dexgen.flows.asic.buffering import add_buffers
+from dexgen.flows.asic.liberty import read_liberty
+from dexgen.flows.asic.mapping import map_design
+from dexgen.flows.asic.roles import Roles
+from dexgen.flows.asic.timing import analyse
+from dexgen.folder import digest
+from dexgen.generated import Generated, open_generated
+from dexgen.verify.tools import nangate45, require, run_step
+
+log = logging.getLogger(__name__)
+
+SECTION = "synth"
+PERIOD_LIMITS_NS = (0.05, 1000.0)
+_OUTPUT_LOAD_BUFFERS = 5  # Each output drives the input capacitance of this many small buffers.
+
+
+@dataclass(frozen=True)
+class Netlist:
+    """A hierarchical netlist of library cells, as Verilog and as Yosys JSON, and what it was made for."""
+
+    verilog: Path
+    json: Path
+    sdc: Path
+    top: str
+    liberty: Path
+    period_ns: float
+
+
+def synth(folder: StrPath, period_ns: float = DEFAULT_PERIOD_NS, liberty: StrPath | None = None) -> dict[str, Any]:
+    """Synthesise the Verilog now in `folder` into `folder/synth`. Missed timing is in the report, not raised."""
+    return _synthesise(open_generated(folder), period_ns, liberty)
+
+
+def check_settings(period_ns: float, liberty: StrPath | None) -> None:
+    """Refuse a period or library that `synth` would refuse, before any long work."""
+    least, most = PERIOD_LIMITS_NS
+    if not least <= period_ns <= most:
+        raise BadInput(f"period must be from {least:g} to {most:g} ns, not {period_ns:g}")
+    if liberty is not None:
+        Roles(read_liberty(Path(liberty)))
+
+
+def _synthesise(generated: Generated, period_ns: float, liberty: StrPath | None) -> dict[str, Any]:
+    check_settings(period_ns, liberty)
+    cells = nangate45().liberty if liberty is None else Path(liberty).absolute()
+    roles, yosys, sta = Roles(read_liberty(cells)), require("yosys"), require("sta")
+
+    log.info("Mapping %s to %s with Yosys", generated.top, roles.library.name)
+    modules = map_design(generated, cells, roles, period_ns)
+    add_buffers(modules, roles)
+    inputs = {
+        "cells.lib": cells,
+        "modules.json": json.dumps({"modules": modules}),
+        "link.ys": render(Path(__file__).with_name("link.ys"), top=generated.top),
+    }
+    linked = run_step("yosys-link", [[yosys, "-q", "link.ys"]], inputs, ["netlist.v", "netlist.json"])
+    written = json.loads((linked / "netlist.json").read_text())["modules"]
+    area = area_report({name: written[name] for name in modules if name in written}, generated.top, roles)
+
+    log.info("Timing %s cells with OpenSTA", f"{area['cells']:,}")
+    buffer, units = roles.buffers[0], roles.library.units
+    load = _OUTPUT_LOAD_BUFFERS * buffer.pins[buffer.inputs[0]].capacitance_ff / units.capacitance_ff
+    constraints = sdc(period_ns, buffer.name, round(load, 6), units.time_ns)
+    timing, timing_report = analyse(linked / "netlist.v", generated.top, cells, constraints, period_ns)
+
+    report = {
+        **area,
+        **timing,
+        "period_ns": period_ns,
+        "library": roles.library.name,
+        "liberty": None if liberty is None else str(cells),
+        "liberty_digest": digest(cells),
+        "tools": {tool.name: tool.version for tool in (yosys, sta)},
+    }
+    files = {name: linked / name for name in ("netlist.v", "netlist.json")}
+    generated.save_result(SECTION, report, {**files, "design.sdc": constraints, "timing.txt": timing_report})
+    return {**report, "netlist": str((generated.folder / SECTION / "netlist.v").absolute())}
+
+
+def netlist_of(generated: Generated) -> Netlist:
+    """The folder's netlist. If it is missing or stale, it is made first, with the last period and library."""
+    folder = generated.folder / SECTION
+    last = generated.result(SECTION, stale=True) or {}
+    period_ns, liberty = last.get("period_ns", DEFAULT_PERIOD_NS), last.get("liberty")
+    cells = nangate45().liberty if liberty is None else Path(liberty)
+    paths = [folder / name for name in ("netlist.v", "netlist.json", "design.sdc")]
+    whole = generated.result(SECTION) and all(path.exists() for path in (*paths, cells))
+    if not whole or last["liberty_digest"] != digest(cells):
+        _synthesise(generated, period_ns, liberty)
+    return Netlist(paths[0], paths[1], paths[2], generated.top, cells, period_ns)

@@ -1,0 +1,45 @@
+"""Static timing with OpenSTA: ideal clocks, and the library's wire-load model."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from dexgen.constraints import render
+from dexgen.errors import ToolError
+from dexgen.verify.tools import Step, require, run_step
+from dexgen.verify.tools.step import ERROR_LINE
+
+# OpenSTA only warns of a cell, pin or port that it cannot find, and then times what is left.
+_FAILURES = rf"{ERROR_LINE}|^Warning.*(not found|black box)"
+
+
+def metrics(step: Step, *names: str) -> list[str]:
+    """The values that a Tcl script printed as `METRIC name value`. One that is missing fails the step."""
+    found = dict(re.findall(r"^METRIC (\S+) (.+)$", step.log, re.M))
+    if missing := [name for name in names if name not in found]:
+        raise ToolError(f"it did not report {missing[0]}")
+    return [found[name] for name in names]
+
+
+def analyse(netlist: Path, top: str, liberty: Path, sdc: str, period_ns: float) -> tuple[dict[str, Any], Path]:
+    """The figures of the path with the least slack, and OpenSTA's own report."""
+    script = render(Path(__file__).with_name("timing.tcl"), top=top)
+    inputs = {"cells.lib": liberty, "netlist.v": netlist, "design.sdc": sdc, "timing.tcl": script}
+    command = [require("sta"), "-no_init", "-no_splash", "-exit", "timing.tcl"]
+    wanted = ("startpoint", "endpoint", "slack_ns")
+    step = run_step("sta", [command], inputs, ["timing.txt"], errors=_FAILURES, check=lambda s: metrics(s, *wanted))
+    start, end, slack = metrics(step, *wanted)
+    points = re.findall(r"^POINT (\S+) (\S+) (\S+)$", step.log, re.M)
+    figures = {
+        "critical_path_ns": round(period_ns - float(slack), 3),
+        "slack_ns": round(float(slack), 3),
+        "timing_met": float(slack) >= 0,
+        "critical_path": {
+            "startpoint": start,
+            "endpoint": end,
+            "stages": [{"pin": pin, "cell": cell, "arrival_ns": round(float(at), 3)} for pin, cell, at in points],
+        },
+    }
+    return figures, step / "timing.txt"

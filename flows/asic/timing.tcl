@@ -1,0 +1,29 @@
+# Times netlist.v under design.sdc, and prints each figure on a line that starts with METRIC.
+# Old releases of OpenSTA carry on after an error, so all of it is one procedure, which an error ends.
+proc analyse {} {
+  read_liberty cells.lib
+  read_verilog netlist.v
+  link_design @top
+  read_sdc design.sdc
+  if {![check_setup -verbose -unconstrained_endpoints -no_clock -loops]} {
+    error "some end points are not constrained"
+  }
+  report_checks -path_delay max -digits 3 -fields {slew capacitance fanout} > timing.txt
+
+  set worst {}
+  foreach path [find_timing_paths -path_delay max] {
+    if {$worst eq {} || [$path slack] < [$worst slack]} { set worst $path }
+  }
+  foreach point [get_property $worst points] {
+    set pin [$point pin]
+    if {[$pin is_driver]} {
+      set cell [expr {[$pin is_top_level_port] ? "port" : [get_property [$pin instance] ref_name]}]
+      puts "POINT [get_full_name $pin] $cell [expr {[$point arrival] * 1e9}]"
+    }
+  }
+  puts "METRIC startpoint [get_full_name [get_property $worst startpoint]]"
+  puts "METRIC endpoint [get_full_name $pin]"
+  puts "METRIC slack_ns [expr {[$worst slack] * 1e9}]"
+}
+
+if {[catch analyse message]} { puts "Error: $message" }

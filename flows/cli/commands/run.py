@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from dexgen.design import Design
+from dexgen.flows.cli.commands import generate, synth, verify
+from dexgen.flows.cli.options import design_options, seed_option, synthesis_options
+from dexgen.flows.cli.output import Report, reporting
+
+
+def show(report: Report) -> None:
+    generate.show(report["generate"])
+    verify.show(report["verify"])
+    synth.show(report["synth"])
+
+
+def failure(report: Report) -> str | None:
+    return verify.failure(report["verify"]) or synth.failure(report["synth"])
+
+
+@click.command()
+@generate.output_option
+@design_options
+@synthesis_options
+@seed_option
+@reporting(show, failure)
+def command(design: Design, output: Path | None, period_ns: float, liberty: Path | None, seed: int) -> Report:
+    """Generate, verify and synthesise a design."""
+    from dexgen.flows.running import run
+
+    return run(design, output, period_ns, liberty, seed)

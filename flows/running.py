@@ -1,0 +1,30 @@
+"""`run`: from a design to its verified Verilog, area and timing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from dexgen.constraints import DEFAULT_PERIOD_NS
+from dexgen.design import Design
+from dexgen.files import StrPath
+from dexgen.flows.asic.synthesis import check_settings, synth
+from dexgen.flows.generation import generate
+from dexgen.flows.verification import verify
+from dexgen.options import whole_number
+from dexgen.verify.tools import together
+
+
+def run(
+    design: Design,
+    folder: StrPath | None = None,
+    period_ns: float = DEFAULT_PERIOD_NS,
+    liberty: StrPath | None = None,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """The reports of `generate`, `verify` and `synth`, under those names. The last two run side by side."""
+    check_settings(period_ns, liberty)
+    whole_number("seed", seed, 0, 2**32 - 1)
+    generated = generate(design, folder)
+    where = generated["folder"]
+    verified, synthesised = together([lambda: verify(where, seed), lambda: synth(where, period_ns, liberty)])
+    return {"generate": generated, "verify": verified, "synth": synthesised}

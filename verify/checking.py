@@ -1,0 +1,188 @@
+"""A design against its reference: every job on a fast player, and some again under cocotb's rough handling."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from dexgen.verify.backends import Player
+from dexgen.verify.engines import EngineModel
+from dexgen.verify.job import Exit, Job, Result
+from dexgen.verify.program import Program
+from dexgen.verify.shrink import shrink
+from dexgen.verify.sim.channels import Misbehaved
+from dexgen.verify.sim.cosim import Cosimulation, Episode
+
+log = logging.getLogger(__name__)
+
+# The chances of a stall and of back-pressure, taken in turn by the episodes.
+_HANDLING = ((0.3, 0.3), (0.0, 0.8), (0.6, 0.0), (0.0, 0.0))
+_PLAYER_TRIES, _COCOTB_TRIES = 300, 12
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What went wrong, and at which (window, filter) if it was one transaction."""
+
+    what: str
+    at: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """The smallest failing job that was found, and the episodes that show it."""
+
+    suite: str
+    simulator: str
+    job: Job
+    finding: Finding
+    episodes: Sequence[Episode]
+
+
+@dataclass
+class Tally:
+    """What has been checked so far, and the first mismatch."""
+
+    suites: Counter[str] = field(default_factory=Counter)
+    exits: Counter[str] = field(default_factory=Counter)
+    clocks: int = 0
+    resets: int = 0
+    mismatch: Mismatch | None = None
+
+    def add(self, suite: str, result: Result) -> None:
+        self.suites[suite] += result.value.size
+        self.exits.update(result.exit_counts())
+
+
+def compare(model: EngineModel, job: Job, got: Result) -> Finding | None:
+    """How `got` differs from the reference, or the reference from plain arithmetic."""
+    expected = model.run(job, digits=True)
+    for wrong, against in ((got.differs(expected), None), (model.broken_promises(job, expected), job.accumulators)):
+        if wrong.any():
+            t, k = map(int, np.argwhere(wrong)[0])
+            if against:
+                return Finding(f"the reference has {_shown(expected, t, k)}, but the sum is {against()[t, k]}", (t, k))
+            return Finding(f"expected {_shown(expected, t, k)}; got {_shown(got, t, k)}", (t, k))
+    return None
+
+
+def _shown(result: Result, t: int, k: int) -> str:
+    code = int(result.exit[t, k])
+    reason = Exit(code).name.lower() if code < len(Exit) else code
+    text = f"value {result.value[t, k]}, exit {reason}, {result.cycles[t, k]} cycles"
+    if result.digits is not None:
+        text += ", digits " + "".join("0+-"[digit] for digit in result.digits[t, k, : result.cycles[t, k]])
+    return text
+
+
+class Checker:
+    """One run of the stimulus that `seed` gives."""
+
+    def __init__(self, model: EngineModel, seed: int) -> None:
+        self.model, self.seed = model, seed
+        self.jobs = list(model.stimulus(np.random.default_rng(seed)))
+
+    def _program(self, job: Job) -> Program:
+        return self.model.program(job, np.random.default_rng(self.seed))
+
+    def on_player(self, player: Player, simulator: str) -> Tally:
+        """Every job with no stalls, where the clocks too must be the reference's."""
+
+        def attempt(job: Job) -> Result | Finding:
+            try:
+                got = self.model.collect(job, player.play(self._program(job)))
+            except Misbehaved as error:
+                return Finding(str(error))
+            due = self.model.run(job).clocks
+            late = Finding(f"expected {due} clocks; took {got.clocks}") if got.clocks != due else None
+            return compare(self.model, job, got) or late or got
+
+        tally = Tally()
+        for suite, job in self.jobs:
+            if suite not in tally.suites:
+                log.info("Checking: %s", suite)
+            outcome = attempt(job)
+            if isinstance(outcome, Finding):
+                job, finding = self._smallest(job, outcome, attempt, _PLAYER_TRIES)
+                tally.mismatch = Mismatch(suite, simulator, job, finding, [Episode(self._program(job))])
+                break
+            tally.add(suite, outcome)
+            tally.clocks += outcome.clocks
+        return tally
+
+    def on_cocotb(self, bench: Cosimulation, clocks: int) -> Tally:
+        """Pieces of jobs from every suite, about `clocks` in all, with no reset between them but those mid-way."""
+        log.info("Checking stalls, back-pressure and resets under %s", bench.simulator)
+        chosen = self._sample(clocks)
+        episodes = [self._episodes(job, i) for i, (_, job) in enumerate(chosen)]
+        played = bench.play([episode for group in episodes for episode in group])
+        tally, done = Tally(clocks=played.clocks), 0
+        for i, (suite, job) in enumerate(chosen):
+            done += len(episodes[i])
+            got = self.model.collect(job, played.traces[done - 1]) if done <= len(played.traces) else None
+            finding = compare(self.model, job, got) if got else Finding(str(played.breach))
+            if finding or not got:
+                tally.mismatch = self._narrow(bench, suite, job, finding or Finding(""), episodes[: i + 1])
+                break
+            tally.add(suite, got)
+            tally.resets += len(episodes[i]) - 1
+        return tally
+
+    def _narrow(
+        self, bench: Cosimulation, suite: str, job: Job, finding: Finding, history: Sequence[list[Episode]]
+    ) -> Mismatch:
+        turn = len(history) - 1
+
+        def attempt(candidate: Job) -> Result | Finding:
+            played = bench.play(self._episodes(candidate, turn))
+            if played.breach:
+                return Finding(played.breach)
+            got = self.model.collect(candidate, played.traces[-1])
+            return compare(self.model, candidate, got) or got
+
+        small, finding = self._smallest(job, finding, attempt, _COCOTB_TRIES)
+        # A job that would not shrink may fail only after those before it.
+        episodes = [e for group in history for e in group] if small is job else self._episodes(small, turn)
+        return Mismatch(suite, f"cocotb on {bench.simulator}", small, finding, episodes)
+
+    def _smallest(
+        self, job: Job, finding: Finding, attempt: Callable[[Job], Result | Finding], tries: int
+    ) -> tuple[Job, Finding]:
+        log.info("Found a mismatch; looking for a smaller one")
+        findings = [finding]
+
+        def fails(candidate: Job) -> bool:
+            if isinstance(outcome := attempt(candidate), Finding):
+                findings.append(outcome)
+            return isinstance(outcome, Finding)
+
+        return shrink(self.model, job, finding.at, fails, tries), findings[-1]
+
+    def _episodes(self, job: Job, turn: int) -> list[Episode]:
+        """The job, after an attempt at it that a reset cuts short on every third turn."""
+        episode = Episode(self._program(job), self.seed * 1000 + turn, *_HANDLING[turn % len(_HANDLING)])
+        if turn % 3:
+            return [episode]
+        clocks = self.model.run(job).clocks
+        reset_at = int(np.random.default_rng(episode.seed).integers(clocks // 2, clocks))
+        return [replace(episode, reset_at=reset_at), episode]
+
+    def _sample(self, clocks: int) -> list[tuple[str, Job]]:
+        """A few transactions of one job from each suite in turn, until the clocks are spent."""
+        rng = np.random.default_rng(self.seed)
+        suites = list(dict.fromkeys(suite for suite, _ in self.jobs))
+        chosen: list[tuple[str, Job]] = []
+        while clocks > 0 or len(chosen) < len(_HANDLING):
+            suite = suites[len(chosen) % len(suites)]
+            jobs = [job for name, job in self.jobs if name == suite]
+            job = jobs[rng.integers(len(jobs)) if chosen else 0]
+            (windows, filters), (together, held) = job.shape, self.model.tile(job)
+            k = int(rng.integers(max(1, filters - held)))
+            rows = rng.permutation(windows)[: together + 2]
+            chosen.append((suite, self.model.part(job, rows, slice(k, min(k + held + 1, filters)))))
+            clocks -= self.model.run(chosen[-1][1]).clocks
+        return chosen

@@ -1,0 +1,122 @@
+"""Running cocotb tests on a design under Icarus or Verilator."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import cocotb_tools.config as cocotb_config
+from find_libpython import find_libpython
+
+from dexgen.errors import CheckFailed, ToolError
+from dexgen.folder import Content
+from dexgen.generated import TopPort
+from dexgen.verify.program import Program, Trace
+from dexgen.verify.sim.channels import channels_of, decode, encode
+from dexgen.verify.sim.verilated import verilate
+from dexgen.verify.tools import Step, StepFailed, once, require, run_step
+from dexgen.verify.tools.step import Command
+
+WAVEFORM = "waves.vcd"
+_BENCH = Path(__file__).with_name("bench.py")
+
+
+@dataclass(frozen=True)
+class Episode:
+    """A program, the chance that an input stalls or an output is held back, and a clock to reset at."""
+
+    program: Program
+    seed: int = 0
+    stall: float = 0
+    hold: float = 0
+    reset_at: int | None = None
+
+
+@dataclass(frozen=True)
+class Played:
+    """A trace for each episode up to the first `breach` of the protocol, if any. Resets leave theirs empty."""
+
+    traces: list[Trace]
+    breach: str | None
+    clocks: int
+    waveform: bytes | None
+
+
+@dataclass(frozen=True)
+class Cosimulation:
+    """Verilog `sources` under `simulator`, "iverilog" or "verilator". `defines` are Icarus's."""
+
+    simulator: str
+    sources: Mapping[str, Content]
+    top: str
+    ports: Sequence[TopPort]
+    defines: Sequence[str] = field(default=())
+
+    def _icarus(self, waveform: bool) -> tuple[Command, dict[str, Content]]:
+        icarus, sources, tops = require("iverilog"), dict(self.sources), ["-s", self.top]
+        if waveform:
+            dump = f'initial begin $dumpfile("{WAVEFORM}"); $dumpvars(3, {self.top}); end'
+            sources["dexgen_dump.v"] = f"module dexgen_dump; {dump} endmodule\n"
+            tops += ["-s", "dexgen_dump"]
+        options = ["-g2005", "-f", "timescale.f", *(f"-D{name}" for name in self.defines), *tops]
+        command = [icarus, *options, "-o", "design.vvp", *sources]
+        try:
+            built = run_step("iverilog", [command], {**sources, "timescale.f": "+timescale+1ns/1ps\n"}, ["design.vvp"])
+        except StepFailed as failure:
+            if found := re.search(r"^\w+\.v:\d+: .*error.*", failure.step.log, re.M):
+                raise CheckFailed(f"the Verilog does not compile: {found[0]}") from failure
+            raise
+        interface = str(cocotb_config.lib_name_path("vpi", "icarus"))
+        return [icarus.beside("vvp"), "-n", "-m", interface, "design.vvp"], {"design.vvp": built / "design.vvp"}
+
+    def _verilator(self) -> tuple[Command, dict[str, Content]]:
+        main, libraries = cocotb_config.share_dir / "lib/verilator/verilator.cpp", str(cocotb_config.libs_dir)
+        options = ["-rdynamic", f"-L{libraries}", "-lcocotbvpi_verilator", "-Xlinker", "-rpath", "-Xlinker", libraries]
+        model = verilate(self.sources, self.top, self.ports)
+        return [str(model.link("cocotb", {"cocotb.cpp": main}, ["cocotb.cpp"], *options))], {}
+
+    @contextmanager
+    def run_test(
+        self, test: Path, inputs: Mapping[str, Content], outputs: Sequence[str], waveform: bool = False
+    ) -> Iterator[Step]:
+        """Run the cocotb tests in the file `test`. They must all pass, and write `outputs`."""
+        command, files = self._icarus(waveform) if self.simulator == "iverilog" else self._verilator()
+        libpython = find_libpython()
+        if not libpython:
+            raise ToolError("cocotb needs Python's shared library: on Debian or Ubuntu, install python3-dev")
+        environment = {
+            "GPI_USERS": f"{libpython};{cocotb_config.pygpi_entry_point()}",
+            "PYGPI_PYTHON_BIN": sys.executable,
+            "PYTHONPATH": ".",
+            "COCOTB_TEST_MODULES": test.stem,
+            "COCOTB_TOPLEVEL": self.top,
+            "COCOTB_TRUST_INERTIAL_WRITES": str(int(self.simulator == "verilator")),
+            "COCOTB_REWRITE_ASSERTION_FILES": "",
+            "TOPLEVEL_LANG": "verilog",
+        }
+        everything = {**files, **inputs, test.name: test}
+        with once("cocotb", [command], everything, outputs, environment=environment, check=_all_passed) as step:
+            yield step
+
+    def play(self, episodes: Sequence[Episode], waveform: bool = False) -> Played:
+        """Play `episodes` with no reset between them. Only Icarus writes a waveform."""
+        channels = channels_of(self.ports)
+        settings = [{name: v for name, v in vars(episode).items() if name != "program"} for episode in episodes]
+        inputs: dict[str, Content] = {f"program{i}.bin": encode(e.program, channels) for i, e in enumerate(episodes)}
+        inputs["bench.json"] = json.dumps({"channels": list(map(asdict, channels)), "episodes": settings})
+        with self.run_test(_BENCH, inputs, ["played.json"], waveform) as step:
+            found = json.loads((step / "played.json").read_text())
+            waves = (step / WAVEFORM).read_bytes() if waveform else None
+        raw = [{name: bytes.fromhex(rows) for name, rows in outputs.items()} for outputs in found["played"]]
+        return Played([decode(outputs, 0, channels) for outputs in raw], found["breach"], found["clocks"], waves)
+
+
+def _all_passed(step: Step) -> None:
+    """cocotb exits with 0 whether its tests fail or never run."""
+    if not re.search(r"TESTS=([1-9]\d*) PASS=\1 ", step.log):
+        raise ToolError("a cocotb test failed, or none ran")

@@ -64,6 +64,7 @@ class Arc:
     when: str | None
     sense: str
     timing_type: str
+    supply: str
     tables: dict[str, Table]
     """By Liberty name: cell_rise, cell_fall, rise_transition, fall_transition, rise_power, fall_power."""
 
@@ -112,9 +113,7 @@ class Pin:
     @cached_property
     def internal_power(self) -> list[Arc]:
         """Energy inside the cell for each transition of this pin, with tables in fJ."""
-        arcs = self._arcs(
-            "internal_power", ("rise_power", "fall_power", "power"), self._library.units.energy_fj
-        )
+        arcs = self._arcs("internal_power", ("rise_power", "fall_power", "power"), self._library.units.energy_fj)
         for arc in arcs:
             if both := arc.tables.pop("power", None):
                 arc.tables.update(rise_power=both, fall_power=both)
@@ -127,7 +126,7 @@ class Pin:
             tables = {t.kind: self._library.table(t, scale) for t in group.groups if t.kind in names}
             sense, timing_type = get("timing_sense", "non_unate"), get("timing_type", "combinational")
             for related in get("related_pin", "").split() or [""]:
-                arcs.append(Arc(related, get("when"), sense, timing_type, tables))
+                arcs.append(Arc(related, get("when"), sense, timing_type, get("related_pg_pin", ""), tables))
         return arcs
 
 
@@ -155,17 +154,12 @@ class Cell:
         self.kind: Kind = "combinational"
         if self.clock_gating:
             self.kind = "clock_gate"
-        elif len(stores) > 1 or any(
-            group.find(kind) for kind in ("statetable", "ff_bank", "latch_bank", "bus")
-        ):
+        elif len(stores) > 1 or any(group.find(kind) for kind in ("statetable", "ff_bank", "latch_bank", "bus")):
             self.kind = "other"
         elif stores:
             self.kind = "ff" if stores[0].kind == "ff" else "latch"
 
-        leaks = [
-            (g.attributes.get("when"), float(g.attributes["value"]) * scale)
-            for g in group.find("leakage_power")
-        ]
+        leaks = [(g.attributes.get("when"), float(g.attributes["value"]) * scale) for g in group.find("leakage_power")]
         self.leakage_by_state_nw = [(when, value) for when, value in leaks if when]
         default = library.group.attributes.get("default_cell_leakage_power", "0")
         always = sum(value for when, value in leaks if not when)
@@ -217,12 +211,9 @@ class Library:
         """Decode a lookup table. An axis that is neither slew nor load is held at its first point."""
         kind = "power_lut_template" if group.kind.endswith("power") else "lu_table_template"
         template = self._templates.get((kind, group.names[0]), Group(kind))
-        axes = [
-            template.attributes[key] for n in (1, 2, 3) if (key := f"variable_{n}") in template.attributes
-        ]
+        axes = [template.attributes[key] for n in (1, 2, 3) if (key := f"variable_{n}") in template.attributes]
         points = [
-            _numbers((group.call(f"index_{n + 1}") or template.call(f"index_{n + 1}"))[0])
-            for n in range(len(axes))
+            _numbers((group.call(f"index_{n + 1}") or template.call(f"index_{n + 1}"))[0]) for n in range(len(axes))
         ]
         values = _numbers(group.call("values")[0]).reshape([len(axis) for axis in points] + [1, 1])
         points += [np.zeros(1), np.zeros(1)]

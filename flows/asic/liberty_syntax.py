@@ -5,7 +5,7 @@ megabytes, or a newer Python than dexgen does.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -80,7 +80,7 @@ def parse(text: str) -> Group:
 
 
 Expression = str | tuple[Any, ...]
-"""A name, "0", "1", ("!", operand) or (one of "^&|", left, right)."""
+"""A name, "0", "1", ("!", operand), (one of "^&|", left, right) or ("?", select, if high, if low)."""
 
 _TOKEN = re.compile(r"[\w.\[\]]+|[^\s\\]")
 
@@ -128,19 +128,26 @@ def variables(text: str) -> list[str]:
     return list(dict.fromkeys(token for token in _TOKEN.findall(text) if re.match(r"[^\W\d]", token)))
 
 
-def _evaluate(tree: Expression, values: Mapping[str, NDArray[np.bool_]]) -> NDArray[np.bool_]:
-    if isinstance(tree, str):
-        return values[tree]
-    operator = {"!": np.logical_not, "&": np.logical_and, "|": np.logical_or, "^": np.logical_xor}[tree[0]]
-    result: NDArray[np.bool_] = operator(*(_evaluate(branch, values) for branch in tree[1:]))
-    return result
+_OPERATORS: dict[str, Callable[..., NDArray[np.bool_]]] = {
+    "!": np.logical_not,
+    "&": np.logical_and,
+    "|": np.logical_or,
+    "^": np.logical_xor,
+    "?": np.where,
+}
+
+
+def evaluate(tree: Expression, names: Sequence[str]) -> NDArray[np.bool_]:
+    """The expression's value in each of 2^len(names) rows. Bit i of the row's index is ``names[i]``."""
+    if not isinstance(tree, str):
+        return _OPERATORS[tree[0]](*(evaluate(branch, names) for branch in tree[1:]))
+    if tree in ("0", "1"):
+        return np.full(1 << len(names), tree == "1")
+    if tree not in names:
+        raise BadInput(f"a Liberty function uses {tree}, which is not one of {', '.join(names)}")
+    return ((np.arange(1 << len(names)) >> names.index(tree)) & 1).astype(np.bool_)
 
 
 def truth_table(function: str, names: Sequence[str]) -> NDArray[np.bool_]:
-    """The function's value in each of 2^len(names) rows. Bit i of the row's index is ``names[i]``."""
-    rows = np.arange(1 << len(names))
-    values = {name: (rows >> bit) & 1 == 1 for bit, name in enumerate(names)}
-    try:
-        return _evaluate(expression(function), {"0": rows < 0, "1": rows >= 0, **values})
-    except KeyError as error:
-        raise BadInput(f"the Liberty function {function!r} uses {error}, which is not a pin") from None
+    """``evaluate`` for a function's text."""
+    return evaluate(expression(function), names)

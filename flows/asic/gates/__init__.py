@@ -1,0 +1,14 @@
+"""Zero-delay simulation of a synthesised netlist, on up to 64 stimuli at once."""
+
+from dexgen.generated import Generated
+from dexgen.verify.backends import Player
+
+
+def gates_player(generated: Generated) -> Player:
+    """A simulator of the folder's netlist, which is synthesised first if it is missing or stale."""
+    from dexgen.flows.asic.gates.netlist import read_netlist
+    from dexgen.flows.asic.gates.simulator import GateSimulator
+    from dexgen.flows.asic.synthesis import netlist_of
+
+    files = netlist_of(generated)
+    return GateSimulator(read_netlist(files.json, files.top, files.liberty))

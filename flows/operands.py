@@ -35,6 +35,10 @@ def _narrowed(name: str, array: NDArray[Any], *types: type[np.integer[Any]]) -> 
     raise BadInput(f"{name} has values from {least} to {most}, which do not fit in {wanted}")
 
 
+def _level(name: str, given: int | None) -> int | None:
+    return None if given is None else whole_number(name, given, -999, 999)  # Each engine narrows this.
+
+
 def load_job(operands: Operands, mode: str = "linear", skip: int | None = None, prune: int | None = None) -> Job:
     """The job for `x` (T, N), `w` (K, N) and, if there is one, `bias` (K,)."""
     given = operands if isinstance(operands, Mapping) else read_npz(operands)
@@ -61,11 +65,10 @@ def load_job(operands: Operands, mode: str = "linear", skip: int | None = None, 
     if len(x) * len(w) > MAX_TRANSACTIONS:
         raise BadInput(f"{len(x):,} windows by {len(w):,} filters is over the limit of {MAX_TRANSACTIONS:,} outputs")
 
-    levels = {"skip": skip, "prune": prune}
     return Job(
         np.ascontiguousarray(_narrowed("x", x, np.int8, np.uint8)),
         _narrowed("w", w, np.int8),
         _narrowed("bias", bias, np.int32),
         cast(Mode, Choice("mode", "linear", MODES, "").read(mode)),
-        Thresholds(*(None if v is None else whole_number(name, v, -999, 999) for name, v in levels.items())),
+        Thresholds(_level("skip", skip), _level("prune", prune)),
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,8 @@ from dexgen.verify.job import MAX_WEIGHT, MODES, Ints, Job, Thresholds
 if TYPE_CHECKING:
     from dexgen.verify.engines import EngineModel
 
-KINDS = (np.int8, np.uint8)
+Kind = type[np.int8] | type[np.uint8]
+KINDS: tuple[Kind, ...] = (np.int8, np.uint8)
 _INT32 = np.iinfo(np.int32)
 
 
@@ -22,13 +24,13 @@ def no_bias(w: Ints) -> Ints:
     return np.zeros(len(w), np.int32)
 
 
-def uniform(rng: Generator, windows: int, filters: int, fan_in: int, kind: type[np.integer]) -> tuple[Ints, Ints]:
+def uniform(rng: Generator, windows: int, filters: int, fan_in: int, kind: Kind) -> tuple[Ints, Ints]:
     """Activations and weights over their whole ranges."""
     x = rng.integers(0, 256, (windows, fan_in), np.uint8).view(kind)
     return x, rng.integers(-MAX_WEIGHT, MAX_WEIGHT + 1, (filters, fan_in), np.int8)
 
 
-def spread(rng: Generator, windows: int, filters: int, fan_in: int, kind: type[np.integer]) -> tuple[Ints, Ints]:
+def spread(rng: Generator, windows: int, filters: int, fan_in: int, kind: Kind) -> tuple[Ints, Ints]:
     """Operands whose sums are of every size, from zero to near the largest, and of both signs."""
     x, w = uniform(rng, windows, filters, fan_in, kind)
     x >>= rng.integers(0, 8, (windows, 1)).astype(kind)
@@ -76,7 +78,8 @@ def thresholds(rng: Generator, model: EngineModel) -> Iterator[Job]:
             for others, mode in (({}, "relu"), (beside, MODES[i % 3])):
                 fan_in = model.capacity if others else random_fan_in(rng, model.capacity)
                 x, w = spread(rng, 12, 3, fan_in, KINDS[i % 2])
-                yield Job(x, w, no_bias(w), mode, Thresholds(**{**others, name: level}))  # type: ignore[arg-type]
+                chosen = {**others, name: level}
+                yield Job(x, w, no_bias(w), mode, Thresholds(chosen.get("skip"), chosen.get("prune")))
 
 
 def biases(rng: Generator, capacity: int) -> Iterator[Job]:
@@ -89,7 +92,7 @@ def biases(rng: Generator, capacity: int) -> Iterator[Job]:
 
 
 def random_fan_in(rng: Generator, capacity: int) -> int:
-    return round(float(capacity) ** rng.random())
+    return round(math.pow(capacity, rng.random()))
 
 
 def random_jobs(rng: Generator, capacity: int) -> Iterator[Job]:

@@ -12,6 +12,7 @@ from typing import Any
 from dexgen.constraints import render
 from dexgen.flows.asic.leaves import with_library_cells
 from dexgen.flows.asic.roles import Roles
+from dexgen.folder import Content
 from dexgen.generated import Generated
 from dexgen.verify.tools import require, run_step, together
 
@@ -43,7 +44,7 @@ def _map_module(
 ) -> dict[str, Any]:
     merged = sorted(set(_merged(generated, name)))
     boxes = sorted({child for part in merged for child in generated.modules[part]} - set(merged))
-    inputs = {
+    inputs: dict[str, Content] = {
         "cells.lib": liberty,
         "module.v": "".join(sources[f"{part}.v"] for part in merged),
         "boxes.v": "".join(_interface(sources[f"{box}.v"]) for box in boxes),

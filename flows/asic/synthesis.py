@@ -17,7 +17,7 @@ from dexgen.flows.asic.liberty import read_liberty
 from dexgen.flows.asic.mapping import map_design
 from dexgen.flows.asic.roles import Roles
 from dexgen.flows.asic.timing import analyse
-from dexgen.folder import digest
+from dexgen.folder import Content, digest
 from dexgen.generated import Generated, open_generated
 from dexgen.verify.tools import nangate45, require, run_step
 
@@ -62,7 +62,7 @@ def _synthesise(generated: Generated, period_ns: float, liberty: StrPath | None)
     log.info("Mapping %s to %s with Yosys", generated.top, roles.library.name)
     modules = map_design(generated, cells, roles, period_ns)
     add_buffers(modules, roles)
-    inputs = {
+    inputs: dict[str, Content] = {
         "cells.lib": cells,
         "modules.json": json.dumps({"modules": modules}),
         "link.ys": render(Path(__file__).with_name("link.ys"), top=generated.top),

@@ -8,7 +8,8 @@ from typing import Any
 
 from dexgen.constraints import render
 from dexgen.errors import ToolError
-from dexgen.verify.tools import Step, require, run_step
+from dexgen.folder import Content
+from dexgen.verify.tools import Command, Step, require, run_step
 from dexgen.verify.tools.step import ERROR_LINE
 
 # OpenSTA only warns of a cell, pin or port that it cannot find, and then times what is left.
@@ -26,8 +27,8 @@ def metrics(step: Step, *names: str) -> list[str]:
 def analyse(netlist: Path, top: str, liberty: Path, sdc: str, period_ns: float) -> tuple[dict[str, Any], Path]:
     """The figures of the path with the least slack, and OpenSTA's own report."""
     script = render(Path(__file__).with_name("timing.tcl"), top=top)
-    inputs = {"cells.lib": liberty, "netlist.v": netlist, "design.sdc": sdc, "timing.tcl": script}
-    command = [require("sta"), "-no_init", "-no_splash", "-exit", "timing.tcl"]
+    inputs: dict[str, Content] = {"cells.lib": liberty, "netlist.v": netlist, "design.sdc": sdc, "timing.tcl": script}
+    command: Command = [require("sta"), "-no_init", "-no_splash", "-exit", "timing.tcl"]
     wanted = ("startpoint", "endpoint", "slack_ns")
     step = run_step("sta", [command], inputs, ["timing.txt"], errors=_FAILURES, check=lambda s: metrics(s, *wanted))
     start, end, slack = metrics(step, *wanted)

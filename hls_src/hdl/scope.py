@@ -106,7 +106,8 @@ class Instance:
     def __getitem__(self, port: str) -> Net:
         return self._connections[port]
 
-    __getattr__ = __getitem__
+    def __getattr__(self, port: str) -> Net:
+        return self[port]
 
 
 def instance(name: str, child: Module, /, **connections: Wiring) -> Instance:

@@ -38,7 +38,7 @@ class Channel:
         return {field: -(-width // 8) for field, width in self.widths.items()}
 
     def rows(self, beats: Beats) -> Rows:
-        parts = []
+        parts: list[NDArray[Any]] = []
         for field, size in self.sizes.items():
             values = beats.fields.get(field, np.zeros(len(beats), np.int64))
             if values.ndim == 1:

@@ -19,8 +19,7 @@ from dexgen.generated import TopPort
 from dexgen.verify.program import Program, Trace
 from dexgen.verify.sim.channels import channels_of, decode, encode
 from dexgen.verify.sim.verilated import verilate
-from dexgen.verify.tools import Step, StepFailed, once, require, run_step
-from dexgen.verify.tools.step import Command
+from dexgen.verify.tools import Command, Step, StepFailed, once, require, run_step
 
 WAVEFORM = "waves.vcd"
 _BENCH = Path(__file__).with_name("bench.py")
@@ -64,7 +63,7 @@ class Cosimulation:
             sources["dexgen_dump.v"] = f"module dexgen_dump; {dump} endmodule\n"
             tops += ["-s", "dexgen_dump"]
         options = ["-g2005", "-f", "timescale.f", *(f"-D{name}" for name in self.defines), *tops]
-        command = [icarus, *options, "-o", "design.vvp", *sources]
+        command: Command = [icarus, *options, "-o", "design.vvp", *sources]
         try:
             built = run_step("iverilog", [command], {**sources, "timescale.f": "+timescale+1ns/1ps\n"}, ["design.vvp"])
         except StepFailed as failure:

@@ -3,10 +3,11 @@
 from dexgen.verify.tools.cache import cache_dir
 from dexgen.verify.tools.catalog import Tool, find, require
 from dexgen.verify.tools.kit import Kit, nangate45
-from dexgen.verify.tools.step import Step, StepFailed, once, run_step, scratch_dir
+from dexgen.verify.tools.step import Command, Step, StepFailed, once, run_step, scratch_dir
 from dexgen.verify.tools.together import cores, together
 
 __all__ = [
+    "Command",
     "Kit",
     "Step",
     "StepFailed",

@@ -152,6 +152,6 @@ def run(shape: Shape, layout: Layout, job: Job, policies: Policies, keep_digits:
             whole.committed[rows, columns] = block.committed
             whole.cycles[rows, columns] = block.cycles
             whole.exit[rows, columns] = block.exit
-            if whole.digits is not None:
+            if whole.digits is not None and block.digits is not None:
                 whole.digits[rows, columns, : filters.length] = block.digits
     return whole

@@ -9,10 +9,10 @@ from numpy.random import Generator
 
 from dexgen.engines.dex.shape import Shape
 from dexgen.verify.job import MAX_WEIGHT, MODES, Job
-from dexgen.verify.stimulus import KINDS, no_bias, uniform
+from dexgen.verify.stimulus import KINDS, Kind, no_bias, uniform
 
 
-def late_digits(shape: Shape, groups: int, kind: type[np.integer]) -> Job:
+def late_digits(shape: Shape, groups: int, kind: Kind) -> Job:
     """The OGF's worst case: a digit is 0 only for what the groups hold back, and then all bits are ones."""
     fan_in, top = groups * shape.lanes, np.iinfo(kind).max
     x = np.full((min(shape.lanes, 4) + 1, groups, shape.lanes), top >> 1, kind)

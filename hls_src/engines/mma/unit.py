@@ -1,0 +1,62 @@
+"""The merged multiply-add (MMA) unit: one kernel tap's inner product over its channels, as signed digits."""
+
+from __future__ import annotations
+
+from myhdl import always_comb
+
+from dexgen.blocks.lanes import WEIGHT_BITS, word_columns
+from dexgen.blocks.ogf import OGF_BITS, ogf
+from dexgen.blocks.staged import NEUTRAL_WORD, chosen_word, staged_lanes, staged_sum
+from dexgen.blocks.storage import gated_register
+from dexgen.blocks.tree import columns_of, stack
+from dexgen.engines.dex.shape import ceil_log2
+from dexgen.engines.mma.shape import TREE_RANKS
+from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire
+
+_NEUTRAL_PARTIAL = 8
+
+
+@module("mma_unit_{lanes}")
+def unit(lanes: int) -> Processes:
+    """Adds up one bit plane times the weights, and twice its residual; the top bits choose the next digit.
+
+    A plane is taken with load. Three clocks later, live says that it is real: if not, a zero plane stands in.
+    One clock after that comes add, one more and select (with first, on a transaction's first plane), and in the
+    next the digit is on digit. The residual runs out to zero after the eighth plane, so only rst clears it.
+
+    With M lanes, rounded up to a power of two, a digit weighs 256 M. The OGF's state and the residual together
+    are the exact remainder, which rounding keeps in [-128 M, 128 M). Doubled, and with a plane's sum of at
+    most 128 M added, it is within one and a half digits, so one digit always brings it back.
+    """
+    clk, rst, load, plane = port_in("clk"), port_in("rst"), port_in("load"), port_in("plane", lanes)
+    offsets = port_in("offsets", WEIGHT_BITS * lanes)
+    live, add, select, first = port_in("live"), port_in("add"), port_in("select"), port_in("first")
+    digit = bits(port_out("digit", 2))
+
+    level = ceil_log2(lanes)
+    width, residual_bits, neutral = WEIGHT_BITS + level, level + 4, NEUTRAL_WORD << level
+    words = instance("selected", staged_lanes(lanes), clk=clk, load=load, plane=plane, offsets=offsets).words
+    missing_lanes = columns_of([constant(neutral - NEUTRAL_WORD * lanes, width)])
+    tree = staged_sum("tree", stack(word_columns(words), missing_lanes), width, clk, [1] * TREE_RANKS)
+    held_sum = instance("sum", chosen_word(width, neutral), clk=clk, chosen=live, d=tree).q
+
+    total, total_next, update = wire("total", width + 1), wire("total_next", width + 1), wire("update")
+    instance("residual", gated_register(width + 1), clk=clk, enable=update, d=total_next, q=total)
+    plane_sum = alias("plane_sum", bits(held_sum).padded(width + 1))
+    doubled = alias("doubled", (constant(0, 1) + bits(total)[:residual_bits]).padded(width + 1))
+    high, partial = alias("high", bits(total)[residual_bits:].padded(OGF_BITS)), wire("partial", OGF_BITS)
+    instance("ogf", ogf(), clk=clk, step=select, first=first, partial=partial, p=digit[0], n=digit[1])
+
+    @always_comb
+    def accumulate() -> None:
+        update.next = add or rst
+        if rst:
+            total_next.next = 0
+        else:
+            total_next.next = plane_sum + doubled
+
+    @always_comb
+    def remove_offset() -> None:
+        partial.next = high - _NEUTRAL_PARTIAL
+
+    return [accumulate, remove_offset]

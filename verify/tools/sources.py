@@ -64,11 +64,15 @@ class Conda:
 
 @dataclass(frozen=True)
 class Debian:
-    """Packages of this Debian or Ubuntu release, unpacked rather than installed."""
+    """Packages of this Debian or Ubuntu release, unpacked rather than installed.
+
+    `with_dependencies` also takes those that they need and this machine lacks.
+    """
 
     name: str
     packages: tuple[str, ...]
     programs: str = "usr/bin"
+    with_dependencies: bool = False
 
     def __str__(self) -> str:
         return f"{self.packages[0]} from Debian or Ubuntu"
@@ -81,12 +85,33 @@ class Debian:
     def fill(self, folder: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             # Package lists of our own: the system's may be missing or stale, and only root can renew them.
-            Path(scratch, "lists/partial").mkdir(parents=True)
+            for area in ("lists", "archives"):
+                Path(scratch, area, "partial").mkdir(parents=True)
             apt = ["apt-get", "-q", f"-oDir::State::Lists={scratch}/lists", f"-oDir::Cache={scratch}"]
             _fetch([*apt, "update"], scratch)
-            _fetch([*apt, "download", *self.packages], scratch)
-            for package in Path(scratch).glob("*.deb"):
+            resolve = ["-yd", "-oDebug::NoLocking=1", "--no-install-recommends", "--reinstall", "install"]
+            _fetch([*apt, *(resolve if self.with_dependencies else ["download"]), *self.packages], scratch)
+            for package in Path(scratch).rglob("*.deb"):
                 _fetch(["dpkg", "-x", str(package), str(folder)], scratch)
+
+
+@dataclass(frozen=True)
+class Wheels:
+    """Pinned programs from PyPI, in a virtual environment of their own."""
+
+    name: str
+    requirements: tuple[str, ...]
+    programs: str = "bin"
+
+    def __str__(self) -> str:
+        return f"{self.requirements[0]} from PyPI"
+
+    def environment(self, folder: Path) -> dict[str, str]:
+        return {"YOWASP_CACHE_DIR": str(folder / "compiled")}  # Programs in WebAssembly are compiled on first use.
+
+    def fill(self, folder: Path) -> None:
+        _fetch([sys.executable, "-m", "venv", str(folder)], folder)
+        _fetch([str(folder / "bin/python"), "-m", "pip", "install", "--only-binary=:all:", *self.requirements], folder)
 
 
 @dataclass(frozen=True)
@@ -113,7 +138,7 @@ class WheelFiles:
                     (folder / member.name).write_bytes(member.read_bytes())
 
 
-def install(source: Conda | Debian | WheelFiles) -> Path:
+def install(source: Conda | Debian | Wheels | WheelFiles) -> Path:
     """The folder of `source`, fetched on first use."""
 
     def fill(folder: Path) -> None:

@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dexgen.design import Design
+from dexgen.flows.cli.network import model_argument, show_host, show_tallies, sign_option
+from dexgen.flows.cli.options import PATH, design_options
+from dexgen.flows.cli.output import Report, reporting
+
+
+def show(report: Report) -> None:
+    show_tallies(f"Totals over {report['samples']:,} samples", report)
+    show_host(report)
+    click.echo(f"Outputs are in {report['output']}")
+
+
+@click.command()
+@model_argument
+@click.argument("inputs", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="OUT.npz", help="Gets an array per output.")
+@click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `calibrate`.  [default: exact]")
+@sign_option
+@click.option("--on", default="model", show_default=True, metavar="model|rtl|gates", help="What computes.")
+@click.option("--batch", default=1, show_default=True, metavar="B", help="Samples per loading of the weights.")
+@design_options
+@reporting(show)
+def command(model: Path, inputs: Path, output: Path, on: str, design: Design, **options: Any) -> Report:
+    """Run an INT8 ONNX model on a design, and count its cycles.
+
+    INPUTS is a .npy, whose first axis may hold a batch, or a .npz with an array per input name.
+    """
+    from dexgen.flows.backends import open_backend
+    from dexgen.flows.network.inference import infer
+    from dexgen.flows.network.tensor_files import npz_sink, read_inputs
+
+    with npz_sink(output) as sink:
+        run = infer(model, read_inputs(inputs), open_backend(on, design), sink=sink, **options)
+    return {**run.as_dict(), "output": str(output)}

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from dexgen.design import Design
+from dexgen.flows.cli.network import model_argument, read_shapes, shape_option, show_host
+from dexgen.flows.cli.options import design_options
+from dexgen.flows.cli.output import Report, print_table, reporting
+
+
+def show(report: Report) -> None:
+    details = list(dict.fromkeys(name for layer in report["layers"] for name in layer["details"]))
+    totals = ("macs", "transactions", "full_cycles", "clocks")
+    rows = [
+        [
+            *(layer["name"], layer["mode"], "x".join(map(str, layer["output_shape"])), layer["fan_in"]),
+            *(round(layer["details"].get(name, 0), 3) for name in details),
+            *(layer[name] for name in totals),
+        ]
+        for layer in report["layers"]
+    ]
+    rows.append(["total", *[""] * (3 + len(details)), *(report[name] for name in totals)])
+    headers = [name.replace("_", " ") for name in ("layer", "mode", "output", "fan-in", *details, *totals)]
+    print_table("One sample with no early exit; clocks include launch and weight loading", headers, rows)
+    show_host(report)
+
+
+@click.command()
+@model_argument
+@shape_option
+@design_options
+@reporting(show)
+def command(model: Path, shape: tuple[str, ...], design: Design) -> Report:
+    """Cost of each layer of an ONNX model on a design, from shapes alone.
+
+    MODEL may be float or quantized.
+    """
+    from dexgen.flows.network.mapping import map_network
+
+    return map_network(model, design, read_shapes(shape)).as_dict()

@@ -1,0 +1,1 @@
+"""ONNX networks on an engine: import, mapping, inference and calibration."""

@@ -1,0 +1,118 @@
+"""Running a network with its layers on an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dexgen.design import Design
+from dexgen.errors import BadInput
+from dexgen.files import StrPath
+from dexgen.flows.network.layer import Layer
+from dexgen.flows.network.network import HostNode, Network, load_network
+from dexgen.flows.network.plan import Plan, Setting, load_plan
+from dexgen.flows.network.runners import own_runner
+from dexgen.flows.network.samples import Inputs, Sink, Tensors, join
+from dexgen.flows.network.tally import Tally
+from dexgen.verify.backends import Backend, ModelBackend
+from dexgen.verify.job import Job, Result
+
+Visit = Callable[[Layer, Job, Result], None]
+
+
+@dataclass(frozen=True)
+class Inference:
+    """The outputs by their ONNX names, and what each layer took over all the samples."""
+
+    outputs: Tensors
+    samples: int
+    layers: Mapping[str, Tally]
+    host: Sequence[HostNode] = ()
+    details: Mapping[str, Any] = field(default_factory=dict)
+    """Whatever an engine's own runner has to add."""
+
+    @property
+    def total(self) -> Tally:
+        return Tally.total(self.layers.values())
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "samples": self.samples,
+            **self.total.as_dict(),
+            "layers": [{"name": name, **tally.as_dict()} for name, tally in self.layers.items()],
+            "host": [asdict(node) for node in self.host],
+            **self.details,
+        }
+
+
+class Meter:
+    """Solves jobs on a backend under each layer's setting, and keeps the tallies."""
+
+    def __init__(self, backend: Backend, settings: Mapping[str, Setting], visit: Visit | None = None) -> None:
+        self._backend, self._settings, self._visit = backend, settings, visit
+        self.tallies: dict[str, Tally] = {}
+
+    def __call__(self, layer: Layer, group: int, job: Job) -> NDArray[np.int64]:
+        if setting := self._settings.get(layer.name):
+            job = replace(job, thresholds=setting.thresholds(group))
+        result = self._backend.run(job)
+        if layer.name not in self.tallies:
+            self.tallies[layer.name] = Tally()
+        self.tallies[layer.name].count(self._backend.model, job, result)
+        if self._visit:
+            self._visit(layer, job, result)
+        return result.value
+
+
+def infer(
+    model: StrPath | Network,
+    inputs: Inputs,
+    on: Design | Backend,
+    *,
+    plan: Plan | StrPath | None = None,
+    sign: Iterable[str] = (),
+    batch: int = 1,
+    visit: Visit | None = None,
+    sink: Sink | None = None,
+) -> Inference:
+    """Run a quantized model on a design's reference, or on any backend. Without a plan every exit is exact.
+
+    `batch` samples share each job, and so each loading of weights: that changes `clocks`, never an output.
+    `visit` sees every job, with its result, in the order that they run.
+    `sink` takes each sample's outputs, which are then not kept.
+    """
+    backend = on if isinstance(on, Backend) else ModelBackend(on)
+    if batch < 1:
+        raise BadInput(f"batch must be at least 1, not {batch}")
+    if run := own_runner(backend.design, "infer"):
+        own: Inference = run(model, inputs, backend, plan=plan, sign=sign, batch=batch, visit=visit, sink=sink)
+        return own
+    if plan is not None and not isinstance(plan, Plan):
+        plan = load_plan(plan)
+    network = load_network(model, sign)
+    network.require_quantized()
+    if plan:
+        plan.check(network, backend.design)
+        network = load_network(network, plan.sign)
+    samples = network.samples(inputs)
+    for _ in samples:  # a bad value in the last sample should not cost the whole run
+        pass
+    meter = Meter(backend, plan.layers if plan else {}, visit)
+    kept: list[Tensors] = []
+    for start in range(0, len(samples), batch):
+        group = [samples[index] for index in range(start, min(start + batch, len(samples)))]
+        network.advance(group, meter)
+        for sample in group:
+            (sink or kept.append)({name: _tensor(name, sample[name]) for name in network.outputs})
+    outputs = {name: join(name, [sample[name] for sample in kept]) for name in network.outputs} if kept else {}
+    return Inference(outputs, len(samples), meter.tallies, network.host)
+
+
+def _tensor(name: str, value: object) -> NDArray[Any]:
+    if not isinstance(value, np.ndarray) or value.dtype.hasobject:
+        raise BadInput(f"output {name!r} of the model is not a tensor of numbers")
+    return value

@@ -1,0 +1,112 @@
+"""A layer that runs on the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dexgen.errors import BadInput
+from dexgen.flows.network.geometry import Geometry, Shape, window_blocks
+from dexgen.flows.network.requantization import Requantization, Unrounded
+from dexgen.flows.network.samples import Tensors
+from dexgen.verify.job import Ints, Job, Mode
+
+BLOCK_BYTES = 256 * 2**20
+"""About what the windows and results of one block of jobs may take. A larger layer is cut into bands."""
+
+
+@dataclass(frozen=True)
+class Operands:
+    """A quantized layer's integers. Its accumulator is `(x - input_zero_point) @ weights.T + bias`."""
+
+    weights: Ints
+    """(filters, fan-in), with their zero point taken off."""
+    bias: NDArray[np.int64]
+    input_zero_point: int | str
+    """A number, or the name of the tensor that holds it at run time."""
+    output: Requantization | Unrounded
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Conv, Gemm or MatMul from the tensor `input` to `output`. A float layer has no `operands`."""
+
+    name: str
+    operator: str
+    input: str
+    output: str
+    geometry: Geometry
+    mode: Mode
+    biased: bool
+    operands: Operands | None
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        zero_point = self.operands and self.operands.input_zero_point
+        return (self.input, zero_point) if isinstance(zero_point, str) else (self.input,)
+
+    @property
+    def writes(self) -> tuple[str, ...]:
+        return (self.output,)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        try:
+            return self.geometry.output_shape(shape)
+        except BadInput as error:
+            raise BadInput(f"the input's shape does not suit the model: layer {self.name} {error}") from None
+
+    def blocks(self, samples: Sequence[Tensors]) -> Iterator[list[Job]]:
+        """The layer's work on `samples`, which must be alike: blocks of windows, each a job per group."""
+        assert self.operands is not None
+        geometry, weights, zero_point = self.geometry, self.operands.weights, self.operands.input_zero_point
+        if isinstance(zero_point, str):
+            if samples[0][zero_point].size != 1:
+                raise BadInput(f"layer {self.name} has several input zero points, and the engine takes one")
+            zero_point = int(samples[0][zero_point].item())
+        inputs, zero_point = _recode([sample[self.input] for sample in samples], zero_point)
+        bias = (
+            self.operands.bias - zero_point * weights.sum(axis=1, dtype=np.int64) if zero_point else self.operands.bias
+        )
+        groups, fan_in = geometry.groups, geometry.fan_in
+        filters = list(zip(weights.reshape(groups, -1, fan_in), bias.reshape(groups, -1), strict=True))
+        most = max(1, BLOCK_BYTES // (2 * groups * fan_in + 48 * geometry.filters))
+        for block in window_blocks(geometry.view(inputs, zero_point), geometry.kernel, most):
+            windows = np.ascontiguousarray(block.reshape(len(block), groups, fan_in).swapaxes(0, 1))
+            yield [Job(x, w, b, self.mode) for x, (w, b) in zip(windows, filters, strict=True)]
+
+    def run(self, samples: Sequence[Tensors], solve: Solve) -> None:
+        """Add the output to each of `samples`. They share jobs if they have the same shape and zero point."""
+        assert self.operands is not None
+        if len(samples) > 1 and (len(self.reads) > 1 or len({s[self.input].shape for s in samples}) > 1):
+            for sample in samples:
+                self.run([sample], solve)
+            return
+        shape = samples[0][self.input].shape
+        if 0 in (output_shape := self.output_shape(shape)):
+            values = np.empty(output_shape, self.operands.output.dtype)
+        else:
+            solved = ([solve(self, *job) for job in enumerate(jobs)] for jobs in self.blocks(samples))
+            values = np.concatenate([self.finish(block) for block in solved])
+        for sample, part in zip(samples, values.reshape(len(samples), -1, self.geometry.filters), strict=True):
+            sample[self.output] = self.geometry.arrange(part, shape)
+
+    def finish(self, values: Sequence[NDArray[np.int64]]) -> NDArray[Any]:
+        """(windows, filters) of the output tensor, from the values of one block's jobs."""
+        assert self.operands is not None
+        return self.operands.output(values[0] if len(values) == 1 else np.concatenate(values, axis=1))
+
+
+Solve = Callable[[Layer, int, Job], NDArray[np.int64]]
+"""Gives the `value` of a job, told its layer and which group of that layer it is."""
+
+
+def _recode(inputs: list[NDArray[Any]], zero_point: int) -> tuple[list[NDArray[Any]], int]:
+    """With its top bit flipped, int8 about -128 is uint8 about 0, and uint8 about 128 is int8 about 0."""
+    if abs(zero_point) != 128:
+        return inputs, zero_point
+    dtype = np.uint8 if zero_point < 0 else np.int8
+    return [(x.view(np.uint8) ^ np.uint8(128)).view(dtype) for x in inputs], 0

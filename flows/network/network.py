@@ -1,0 +1,201 @@
+"""An ONNX model as a sequence of engine layers and host steps."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import NodeProto, helper
+
+from dexgen.errors import BadInput
+from dexgen.files import StrPath
+from dexgen.flows.network.graph import MOVEMENT, Graph, label, reads
+from dexgen.flows.network.host import HostStep
+from dexgen.flows.network.layer import Layer, Solve
+from dexgen.flows.network.matching import FORMS, NotQuantized, float_layer, quantized_layer
+from dexgen.flows.network.quantizers import HostOnly
+from dexgen.flows.network.requantization import Unrounded
+from dexgen.flows.network.runtime import blame_input, read_model
+from dexgen.flows.network.samples import Inputs, Samples, Tensors
+from dexgen.verify.job import Job, activate
+
+Step = Layer | HostStep
+# Operators that keep the order of values and the place of the cut, so that labels can skip them.
+_MONOTONE = ("QuantizeLinear", "DequantizeLinear", "Relu", "Sigmoid", "Tanh")
+
+
+@dataclass(frozen=True)
+class HostNode:
+    """A node that onnxruntime runs. `reason` says why, if it looks like a layer."""
+
+    name: str
+    operator: str
+    reason: str = ""
+
+
+def exactly(layer: Layer, group: int, job: Job) -> NDArray[np.int64]:
+    """A job's values with no engine and no approximate exit."""
+    return activate(job.accumulators(), job.mode)
+
+
+class Network:
+    """`steps` run in order. The outputs named in `sign` are uint8 labels: 1 where the logit is above zero."""
+
+    def __init__(self, model: onnx.ModelProto, name: str = "the model", sign: Iterable[str] = ()) -> None:
+        self.name = name
+        self.sign = tuple(sorted(set(sign)))
+        with blame_input(f"{name} is not a valid model"):
+            self.graph = Graph(model)
+        self.ports, self.outputs = self.graph.ports, self.graph.outputs
+        items, reasons = _find_layers(self.graph)
+        for output in self.sign:
+            _decide_by_sign(self.graph, items, output)
+        self.steps = _schedule(self.graph, items)
+        self.layers = tuple(step for step in self.steps if isinstance(step, Layer))
+        self.host = tuple(
+            HostNode(label(node), node.op_type, reasons.get(id(node), ""))
+            for step in self.steps
+            if isinstance(step, HostStep)
+            for node in step.nodes
+        )
+        last_use = {name: index for index, step in enumerate(self.steps) for name in step.reads}
+        self._spent = [
+            [name for name in set(step.reads) if last_use[name] == index and name not in self.outputs]
+            for index, step in enumerate(self.steps)
+        ]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An executor sends the model itself: sessions cannot travel."""
+        return Network, (self.graph.model, self.name, self.sign)
+
+    def with_sign(self, outputs: Iterable[str]) -> Network:
+        """This network with just `outputs` decided by sign."""
+        return self if set(outputs) == set(self.sign) else Network(self.graph.model, self.name, outputs)
+
+    def require_quantized(self) -> None:
+        if any(layer.operands is None for layer in self.layers):
+            raise BadInput(f"{self.name} is a float model: make an INT8 one with `dexgen quantize`")
+
+    def advance(self, samples: Sequence[Tensors], solve: Solve, start: int = 0, stop: int | None = None) -> None:
+        """Take `samples` through `steps[start:stop]` in place. They keep only the tensors still needed."""
+        for index in range(len(self.steps))[start:stop]:
+            step = self.steps[index]
+            if isinstance(step, Layer):
+                step.run(samples, solve)
+            else:
+                step.run(samples)
+            self.release(samples, index)
+
+    def release(self, samples: Sequence[Tensors], index: int) -> None:
+        """Drop the tensors that step `index` was the last to read."""
+        for sample, name in itertools.product(samples, self._spent[index]):
+            del sample[name]
+
+    def samples(self, inputs: Inputs) -> Samples:
+        """`inputs` checked, as runs of one sample; or as a single run if the model mixes its first axis."""
+        samples = Samples(self.ports, inputs)
+        open_batch = all(not port.shape or port.shape[0] is None for port in self.ports)
+        return samples.as_one() if open_batch and len(samples) > 1 and self._mixes_rows(samples[0]) else samples
+
+    def _mixes_rows(self, sample: Tensors) -> bool:
+        """Whether a sample's outputs change with its neighbour, as in a sequence or dynamic scaling."""
+        other = {name: 1 - 2 * x if x.dtype.kind == "f" else (x == 0).astype(x.dtype) for name, x in sample.items()}
+        pairs = [
+            {name: np.concatenate([a[name], b[name]]) if x.ndim else x for name, x in sample.items()}
+            for a, b in ((sample, other), (sample, sample), (other, other))
+        ]
+        self.advance(pairs, exactly)
+        for name in self.outputs:
+            mixed, first, second = (np.asarray(pair[name]) for pair in pairs)
+            if mixed.ndim == 0 or len(mixed) % 2:
+                return True
+            half = len(mixed) // 2
+            if not np.array_equal(mixed, np.concatenate([first[:half], second[half:]]), equal_nan=True):
+                return True
+        return False
+
+
+def load_network(model: StrPath | Network, sign: Iterable[str] = ()) -> Network:
+    """Read an ONNX file. A network that is loaded already only gains the outputs in `sign`."""
+    if isinstance(model, Network):
+        return model.with_sign({*model.sign, *sign})
+    return Network(read_model(Path(model)), str(model), sign)
+
+
+def _find_layers(graph: Graph) -> tuple[list[Layer | NodeProto], dict[int, str]]:
+    """The graph's nodes with layers in the place of their products, and why any such node stays."""
+    items: list[Layer | NodeProto] = list(graph.nodes)
+    reasons: dict[int, str] = {}
+    left = [
+        i for i, node in enumerate(graph.nodes) if node.op_type in FORMS and not graph.constants.issuperset(node.output)
+    ]
+    for match in (quantized_layer, float_layer):
+        candidates, left = left, []
+        for index in candidates:
+            node = graph.nodes[index]
+            with blame_input(f"node {label(node)!r} of the model is not valid"):
+                try:
+                    items[index] = match(graph, node)
+                except HostOnly as why:
+                    reasons[id(node)] = str(why)
+                    left += [index] if isinstance(why, NotQuantized) else []
+        if any(isinstance(item, Layer) for item in items):
+            break  # a quantized model's float layers are meant for the host
+    taken: set[str] = set()
+    for index, item in enumerate(items):
+        if isinstance(item, Layer):  # plans go by name, and ONNX's names need not be unique
+            names = itertools.chain([item.name], (f"{item.name}#{n}" for n in itertools.count(2)))
+            taken.add(name := next(name for name in names if name not in taken))
+            items[index] = replace(item, name=name)
+    return items, reasons
+
+
+def _writes(item: Layer | NodeProto) -> Sequence[str]:
+    return item.writes if isinstance(item, Layer) else list(filter(None, item.output))
+
+
+def _decide_by_sign(graph: Graph, items: list[Layer | NodeProto], output: str) -> None:
+    """Make the layer behind `output` give labels, and the nodes after it only move them."""
+    if output not in graph.outputs:
+        raise BadInput(f"the model has no output {output!r}: its outputs are {', '.join(graph.outputs)}")
+    places = {name: index for index, item in reversed(list(enumerate(items))) for name in _writes(item)}
+    tensor = output
+    while tensor in places and len(graph.consumers.get(tensor, [])) + (tensor in graph.outputs) == 1:
+        item = items[places[tensor]]
+        if isinstance(item, Layer):
+            labels = item.operands and replace(item.operands, output=Unrounded(np.dtype(np.uint8)))
+            items[places[tensor]] = replace(item, mode="sign", operands=labels)
+            return
+        if item.op_type in _MONOTONE:
+            items[places[tensor]] = helper.make_node("Identity", item.input[:1], item.output, item.name)
+        elif item.op_type not in MOVEMENT:
+            raise BadInput(f"the sign policy needs an output straight from a layer; {output!r} passes {item.op_type}")
+        tensor = item.input[0]
+    raise BadInput(f"the sign policy cannot apply to {output!r}: no layer computes it for that output alone")
+
+
+def _schedule(graph: Graph, items: list[Layer | NodeProto]) -> tuple[Step, ...]:
+    """The steps that the outputs need. Nodes that a layer took in, and constants, fall away."""
+    by_layers = {item.output for item in items if isinstance(item, Layer)}
+    needed, steps = set(graph.outputs), list[Step]()
+    for _, run in itertools.groupby(reversed(items), lambda item: isinstance(item, Layer)):
+        later, nodes = set(needed), []
+        for item in run:
+            if isinstance(item, Layer):
+                if item.output in needed:
+                    steps.append(item)
+                    needed.update(item.reads)
+            elif (needed - by_layers).intersection(item.output) - graph.constants:
+                nodes.append(item)
+                needed.update(reads(item))
+        if nodes:
+            steps.append(HostStep(graph, nodes[::-1], [n for node in nodes for n in node.output if n in later]))
+    if fixed := [name for name in graph.outputs if name in graph.constants]:
+        steps.append(HostStep(graph, [], fixed))
+    return tuple(reversed(steps))

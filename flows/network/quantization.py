@@ -1,0 +1,81 @@
+"""Post-training quantization, by onnxruntime's quantizer."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+from pathlib import Path
+
+import onnx
+from onnx import version_converter
+from onnxruntime import quantization
+
+from dexgen import files
+from dexgen.errors import BadInput
+from dexgen.flows.network.runtime import blame_input, open_session, read_model
+from dexgen.flows.network.samples import Inputs, Samples, Tensors, ports_of
+
+_OPSET = 13  # the first with per-channel scales
+# These quantize their inputs and leave their outputs to whatever reads them. So a layer and its ReLU are
+# rounded once, to the range after the ReLU, and a graph output keeps the accumulator's full precision.
+_ARITHMETIC = ["Conv", "Gemm", "MatMul", "Add", "Concat", "GlobalAveragePool"]
+# These pass their input's scale on.
+_MOVEMENT = ["AveragePool", "Flatten", "MaxPool", "Pad", "Reshape", "Resize", "Slice", "Transpose"]
+
+
+class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, samples: Samples) -> None:
+        self._feeds = iter(samples)
+
+    def get_next(self) -> Tensors | None:
+        return next(self._feeds, None)
+
+
+def quantize(
+    path: files.StrPath, inputs: Inputs, *, per_channel: bool = False, asymmetric: bool = False
+) -> onnx.ModelProto:
+    """The float model at `path` in INT8 QDQ form, its ranges taken from the extremes that `inputs` reach.
+
+    By default every tensor is symmetric int8 with one scale and zero point 0, as in the DEX paper.
+    """
+    model = read_model(Path(path))
+    if any("Quantize" in node.op_type or node.op_type.startswith("QLinear") for node in model.graph.node):
+        raise BadInput(f"{path} is quantized already")
+    samples = Samples(ports_of(model), inputs)
+    muted = logging.root.manager.disable
+    logging.disable(logging.WARNING)  # the quantizer gives advice through the root logger
+    try:
+        with tempfile.TemporaryDirectory() as folder, blame_input(f"cannot quantize {path}"):
+            prepared, result = Path(folder, "prepared.onnx"), Path(folder, "int8.onnx")
+            open_session(_upgraded(model), simplified=prepared)
+            quantization.quantize_static(
+                prepared,
+                result,
+                _Reader(samples),
+                op_types_to_quantize=_ARITHMETIC + _MOVEMENT,
+                per_channel=per_channel,
+                extra_options={
+                    "ActivationSymmetric": not asymmetric,
+                    "ForceQuantizeNoInputCheck": True,
+                    "OpTypesToExcludeOutputQuantization": _ARITHMETIC,
+                },
+            )
+            return onnx.load(result)
+    finally:
+        logging.disable(muted)
+
+
+def save_model(model: onnx.ModelProto, path: files.StrPath) -> None:
+    model.metadata_props.add(key="origin", value=files.MARK)
+    files.write_file(path, model.SerializeToString())
+
+
+def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The model with no initializer among its inputs, which would stop folding, and a recent enough opset."""
+    needed = {port.name for port in ports_of(model)}
+    inputs = [value for value in model.graph.input if value.name in needed]
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    if any(entry.domain in ("", "ai.onnx") and entry.version < _OPSET for entry in model.opset_import):
+        return version_converter.convert_version(model, _OPSET)
+    return model

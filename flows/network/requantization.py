@@ -1,0 +1,60 @@
+"""From accumulators to a layer's output tensor."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+MULTIPLIER_BITS = 30
+ACCUMULATOR_BITS = 32
+"""Of the magnitude, so that an accumulator times a multiplier, with its rounding, fits int64."""
+
+
+@dataclass(frozen=True)
+class Requantization:
+    """`clip(round(a * multiplier / 2**shift) + zero_point, low, high)`, with ties to even as in ONNX.
+
+    `multiplier` and `shift` have an entry for each filter. `low` and `high` include any ReLU or Clip.
+    """
+
+    multiplier: NDArray[np.int64]
+    shift: NDArray[np.int64]
+    zero_point: int
+    low: int
+    high: int
+    dtype: np.dtype[Any]
+
+    @classmethod
+    def of(
+        cls, ratio: NDArray[np.float64], zero_point: int, low: int, high: int, dtype: np.dtype[Any]
+    ) -> Requantization:
+        """For `ratio` output steps per accumulator step."""
+        ratio = ratio.clip(2.0**-40, 2.0**20)  # beyond these, every output is zero or saturated already
+        shift = np.minimum(MULTIPLIER_BITS - np.frexp(ratio)[1].astype(np.int64), 62)
+        multiplier = np.minimum(np.rint(np.ldexp(ratio, shift)).astype(np.int64), 2**MULTIPLIER_BITS - 1)
+        return cls(multiplier, shift, zero_point, low, high, dtype)
+
+    def __call__(self, accumulators: NDArray[np.int64]) -> NDArray[Any]:
+        """`accumulators` is (windows, filters)."""
+        wide = accumulators * self.multiplier
+        odd = wide >> self.shift
+        odd &= 1
+        wide += odd
+        wide += (1 << (self.shift - 1)) - 1  # just under a half: the odd bit tips the ties
+        wide >>= self.shift
+        wide += self.zero_point
+        return wide.clip(self.low, self.high, out=wide).astype(self.dtype)
+
+
+@dataclass(frozen=True)
+class Unrounded:
+    """An output that is not quantized: floats at a `scale` for each filter, or with none the integers."""
+
+    dtype: np.dtype[Any]
+    scale: NDArray[np.float64] | None = None
+
+    def __call__(self, accumulators: NDArray[np.int64]) -> NDArray[Any]:
+        return (accumulators if self.scale is None else accumulators * self.scale).astype(self.dtype)

@@ -1,0 +1,72 @@
+"""What a layer, or a whole network, took on an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dexgen.verify.engines import EngineModel
+from dexgen.verify.job import Exit, Job, Result
+from dexgen.verify.passes import pass_jobs
+
+POLICIES = tuple(reason.name.lower() for reason in Exit if reason != Exit.FULL)
+
+
+def _by_policy() -> dict[str, int]:
+    return dict.fromkeys(POLICIES, 0)
+
+
+@dataclass
+class Tally:
+    """`cycles` counts as the engine's paper does, and `full_cycles` is that count with no early exit.
+
+    `clocks` is what the RTL takes. `exits` and `saved` are transactions and cycles, by the policy that fired.
+    `effort` is the cost that the engine asks calibration to lower.
+    """
+
+    macs: int = 0
+    transactions: int = 0
+    full_cycles: int = 0
+    cycles: int = 0
+    clocks: int = 0
+    effort: float = 0.0
+    exits: dict[str, int] = field(default_factory=_by_policy)
+    saved: dict[str, int] = field(default_factory=_by_policy)
+
+    def count(self, model: EngineModel, job: Job, result: Result) -> None:
+        full = np.asarray(sum(model.full_cycles(part) for part in pass_jobs(job, model.capacity)))
+        spared = full.astype(result.cycles.dtype) - result.cycles
+        cycles = int(result.cycles.sum(dtype=np.int64))
+        self.macs += spared.size * job.fan_in
+        self.transactions += spared.size
+        self.full_cycles += cycles + int(spared.sum(dtype=np.int64))
+        self.cycles += cycles
+        self.clocks += result.clocks
+        self.effort += model.effort(job, result)
+        for policy in POLICIES:
+            fired = result.exit == Exit[policy.upper()].value
+            if count := int(np.count_nonzero(fired)):
+                self.exits[policy] += count
+                self.saved[policy] += int((spared * fired).sum(dtype=np.int64))
+
+    @classmethod
+    def total(cls, parts: Iterable[Tally]) -> Tally:
+        whole = cls()
+        for part in parts:
+            for name, value in vars(part).items():
+                if isinstance(value, dict):
+                    setattr(whole, name, {key: getattr(whole, name)[key] + value[key] for key in value})
+                else:
+                    setattr(whole, name, getattr(whole, name) + value)
+        return whole
+
+    def saved_percent(self, policy: str | None = None) -> float:
+        """The share of `full_cycles` that one policy saved, or all of them."""
+        saved = self.full_cycles - self.cycles if policy is None else self.saved[policy]
+        return 100 * saved / max(self.full_cycles, 1)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "saved_percent": self.saved_percent()}

@@ -1,0 +1,77 @@
+from __future__ import annotations
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dexgen.design import Design
+from dexgen.flows.cli.network import model_argument, sign_option
+from dexgen.flows.cli.options import PATH, design_options
+from dexgen.flows.cli.output import Report, print_table, reporting
+
+
+def show(report: Report) -> None:
+    rows = [
+        [name, *("off" if level is None else level for level in levels.values())]
+        for name, levels in report["layers"].items()
+    ]
+    print_table("Thresholds", ["layer", "skip", "prune"], rows)
+    for key, title in (("calibration", "Calibration data"), ("held_out", "Held-out data, which calibration never saw")):
+        if results := report.get(key):
+            rows = [
+                [name.replace("_", " "), *(f"{plan[field]:.2f}" for field in ("score", "loss", "saved_percent"))]
+                for name, plan in results["plans"].items()
+            ]
+            if report["baseline"] == "float":
+                rows.insert(0, ["float", f"{results['baseline']['score']:.2f}", "", ""])
+            headers = ["plan", f"mean {report['metric']}", "most points lost in a score", "cycles saved, %"]
+            print_table(f"{title}: {results['samples']:,} samples", headers, rows)
+    if not report.get("held_out"):
+        click.echo("No data was held out, so nothing shows how the plan does on new inputs.")
+    click.echo(f"The plan is in {report['output']}")
+
+
+@click.command()
+@model_argument
+@click.argument("data", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, metavar="P.json", help="Gets the plan.")
+@click.option("--budget", default=2.0, show_default=True, metavar="POINTS", help="The most that any score may lose.")
+@click.option("--metric", metavar="dice|top1|agreement", help="[default: what suits the labels]")
+@click.option("--judge", "judged_output", metavar="OUTPUT", help="The output to score.  [default: the first]")
+@sign_option
+@click.option("--float", "float_model", type=PATH, metavar="FLOAT.onnx", help="Count the loss from this model.")
+@click.option("--test", type=PATH, metavar="DATA", help="Data for the final report only.")
+@click.option("--holdout", default=0.25, show_default=True, metavar="SHARE", help="Of DATA, if there is no --test.")
+@click.option("--samples", type=int, metavar="N", help="Samples to explore on.  [default: by the model's size]")
+@click.option("--uniform", is_flag=True, help="One skip and one prune for all layers, as in the paper.")
+@click.option("--plot", type=PATH, metavar="FILE.png", help="Gets a picture of the trade-off.")
+@click.option("-j", "--jobs", default=1, show_default=True, type=click.IntRange(1, 256), help="Processes.")
+@design_options
+@reporting(show)
+def command(
+    model: Path, data: Path, output: Path, plot: Path | None, jobs: int, design: Design, **options: Any
+) -> Report:
+    """Choose skip and prune thresholds under an accuracy budget.
+
+    DATA is a .npy batch of inputs, or a .npz with inputs in x, labels in y and, optionally, case names in case.
+    """
+    from concurrent.futures import ProcessPoolExecutor
+
+    from dexgen.files import check_writable
+    from dexgen.flows.network.calibration import calibrate
+    from dexgen.flows.network.plan import save_plan
+
+    check_writable(output)
+    if plot:
+        from dexgen.flows.network import pictures
+
+        pictures.check_picture(plot)
+    with ProcessPoolExecutor(jobs) if jobs > 1 else nullcontext() as executor:
+        plan = calibrate(model, data, design, executor=executor, **options)
+    save_plan(plan, output)
+    if plot:
+        pictures.save_figure(pictures.trade_off(plan), plot)
+    layers = {name: {"skip": setting.skip, "prune": setting.prune} for name, setting in plan.layers.items()}
+    return {**plan.record, "layers": layers, "output": str(output)}

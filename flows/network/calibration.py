@@ -1,0 +1,173 @@
+"""Choosing thresholds under an accuracy budget."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+from dexgen.design import Design
+from dexgen.errors import BadInput, CheckFailed
+from dexgen.files import StrPath
+from dexgen.flows.network.dataset import Data, Example, check_unseen, hold_out, read_examples, spread
+from dexgen.flows.network.layer import Layer
+from dexgen.flows.network.metrics import choose_metric
+from dexgen.flows.network.network import Network, exactly, load_network
+from dexgen.flows.network.plan import Plan
+from dexgen.flows.network.runners import own_runner
+from dexgen.flows.network.sensitivity import OFF, Pair, ladder, profile_layers
+from dexgen.flows.network.trials import Bench, Judge, Settings, Trial, describe
+from dexgen.verify.engines import model_of
+from dexgen.verify.job import Job
+
+log = logging.getLogger(__name__)
+
+# A sample's work is its MACs and this much for each transaction, which is about what they cost to simulate.
+_TRANSACTION_WORK = 400
+_SEARCH_WORK = 80 * 10**9  # 24 U-Net patches
+_SEARCH_SAMPLES = 1000
+_BATCH_WORK = 14 * 10**9
+_BATCH_SAMPLES = 250
+
+
+def calibrate(
+    model: StrPath | Network,
+    data: Data,
+    design: Design,
+    *,
+    budget: float = 2.0,
+    metric: str | None = None,
+    judged_output: str | None = None,
+    sign: Iterable[str] = (),
+    float_model: StrPath | Network | None = None,
+    test: Data | None = None,
+    holdout: float = 0.25,
+    samples: int | None = None,
+    uniform: bool = False,
+    executor: Executor | None = None,
+) -> Plan:
+    """The plan of least effort that loses at most `budget` points in every score on the calibration data.
+
+    The loss is counted from `float_model`, or else from the exact INT8 model. First comes the paper's search,
+    one skip and one prune for all layers; then, unless `uniform`, thresholds per layer. Both explore on
+    `samples` of the data and confirm on all of it. The plan's `record` has every trial, and the accuracy on
+    `test`, or else on the last `holdout` of `data`, which the search never sees.
+    """
+    arguments = dict(locals())
+    if run := own_runner(design, "calibrate"):
+        own: Plan = run(**arguments)
+        return own
+    if not 0 <= budget <= 100:
+        raise BadInput(f"the budget must be from 0 to 100 points, not {budget}")
+    if samples is not None and samples < 1:
+        raise BadInput(f"samples must be at least 1, not {samples}")
+    network = load_network(model, sign)
+    network.require_quantized()
+    if not network.layers:
+        raise BadInput(f"{network.name} has no layer that the engine can run, so there is nothing to calibrate")
+    examples = read_examples(network, data)
+    if test is None:
+        examples, unseen = hold_out(examples, holdout)
+    else:
+        check_unseen(examples, unseen := read_examples(network, test))
+    bench, work = _bench(network, design, examples[0], metric, judged_output, float_model)
+    few = [examples[i] for i in spread(len(examples), samples or min(-(-_SEARCH_WORK // work), _SEARCH_SAMPLES))]
+    log.info(f"{bench.metric.name}: {len(examples)} samples, {len(few)} of them to explore; {len(unseen)} held out")
+
+    judge = Judge(bench, examples, executor)
+    final = Judge(bench, unseen, executor) if unseen else None  # made now, so that bad labels fail early
+    chosen = {"exact": judge({})}
+    if chosen["exact"].loss > budget:
+        raise CheckFailed(f"INT8 alone loses {chosen['exact'].loss:.2f} points, which is over the budget of {budget}")
+    profiles = profile_layers(bench, few, executor)
+    screen = judge if len(few) == len(examples) else Judge(bench, few, executor)
+    grid = {}
+    for pair in _pairs(design):
+        grid[pair] = screen({name: profile.setting(pair) for name, profile in profiles.items()})
+        _tell(f"skip {pair[0]}, prune {pair[1]}", grid[pair])
+    passing = sorted((trial for trial in grid.values() if trial.loss <= budget), key=_rank)
+    confirmed = (judge(trial.settings) for trial in passing)
+    chosen["uniform"] = next((trial for trial in confirmed if trial.loss <= budget), chosen["exact"])
+    _tell("uniform, on all the samples", chosen["uniform"])
+    climbed: list[Trial] = []
+    if not uniform:
+        climbed = _climb(judge, ladder(bench, profiles, few, executor), budget)
+        chosen["per_layer"] = min((t for t in (chosen["uniform"], *climbed) if t.loss <= budget), key=_rank)
+
+    record = {
+        "design": design.as_dict(),
+        "metric": bench.metric.name,
+        "judged_output": bench.metric.output,
+        "baseline": "float" if float_model else "exact",
+        "budget": budget,
+        "calibration": _results(judge, chosen),
+        "held_out": final and _results(final, {name: final(trial.settings) for name, trial in chosen.items()}),
+        "uniform_pair": next((pair for pair, t in grid.items() if t.settings == chosen["uniform"].settings), OFF),
+        "explored_samples": len(few),
+        "pairs": [{"skip": skip, "prune": prune, **_point(trial)} for (skip, prune), trial in grid.items()],
+        "ladder": [_point(trial) for trial in sorted(climbed, key=_rank, reverse=True)],
+    }
+    return replace(Plan.of(network, design, list(chosen.values())[-1].settings), record=record)
+
+
+def _bench(
+    network: Network,
+    design: Design,
+    example: Example,
+    metric: str | None,
+    output: str | None,
+    float_model: StrPath | Network | None,
+) -> tuple[Bench, int]:
+    """The bench that suits one example, and the work of running it."""
+    output = output or (network.sign or network.outputs)[0]
+    if output not in network.outputs:
+        raise BadInput(f"the model has no output {output!r}: its outputs are {', '.join(network.outputs)}")
+    sample, work = dict(example.feed), 1
+
+    def solve(layer: Layer, group: int, job: Job) -> Any:
+        nonlocal work
+        work += math.prod(job.shape) * (job.fan_in + _TRANSACTION_WORK)
+        return exactly(layer, group, job)
+
+    network.advance([sample], solve)
+    judged = choose_metric(network, metric, output, sample[output], example.label)
+    reference = load_network(float_model) if float_model else None
+    return Bench(network, design, judged, reference, min(-(-_BATCH_WORK // work), _BATCH_SAMPLES)), work
+
+
+def _pairs(design: Design) -> Iterable[Pair]:
+    model = model_of(design)
+    skips, prunes = ([None, *(model.levels(p) if p in design.policies else ())] for p in ("skip", "prune"))
+    return itertools.product(skips, prunes)
+
+
+def _climb(judge: Judge, rungs: Sequence[Settings], budget: float) -> list[Trial]:
+    """The trials of a bisection for the highest rung within the budget."""
+    low, high, trials = 0, len(rungs), []
+    while high - low > 1:
+        middle = (low + high) // 2
+        trials.append(trial := judge(rungs[middle]))
+        _tell(f"per layer, plan {middle} of {len(rungs) - 1}", trial)
+        low, high = (middle, high) if trial.loss <= budget else (low, middle)
+    return trials
+
+
+def _rank(trial: Trial) -> tuple[float, float]:
+    return trial.tally.effort, trial.loss
+
+
+def _tell(what: str, trial: Trial) -> None:
+    log.info(f"{what.replace('None', 'off')}: saves {trial.tally.saved_percent():.2f} %, loses {trial.loss:.2f}")
+
+
+def _point(trial: Trial) -> dict[str, float]:
+    return {"loss": trial.loss, "saved_percent": trial.tally.saved_percent(), "effort": trial.tally.effort}
+
+
+def _results(judge: Judge, trials: dict[str, Trial]) -> dict[str, Any]:
+    plans = {name: trial.as_dict() for name, trial in trials.items()}
+    return {"samples": len(judge), "baseline": describe(judge.baseline), "plans": plans}

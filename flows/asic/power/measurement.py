@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from dexgen.errors import BadInput
@@ -22,8 +24,10 @@ from dexgen.generated import open_generated
 from dexgen.options import whole_number
 from dexgen.verify.backends import check_thresholds
 from dexgen.verify.engines import model_of
+from dexgen.verify.job import Job, Result
 
 if TYPE_CHECKING:
+    from dexgen.flows.network.layer import Layer
     from dexgen.flows.network.network import Network
     from dexgen.flows.network.plan import Plan
     from dexgen.flows.network.samples import Inputs
@@ -85,16 +89,17 @@ def power(
     skip: int | None = None,
     prune: int | None = None,
     model: StrPath | Network | None = None,
-    inputs: Inputs | None = None,
+    inputs: Inputs | StrPath | None = None,
     plan: Plan | StrPath | None = None,
     sign: Iterable[str] = (),
+    batch: int = 1,
     samples: int = COPIES,
     whole: bool = False,
     seed: int = 0,
     wire_load: bool = False,
     saif: StrPath | None = None,
 ) -> Power:
-    """Measure `operands` under `mode`, `skip` and `prune`; or `model` on `inputs` under `plan` and `sign`.
+    """Measure `operands` under `mode`, `skip` and `prune`; or `model` on `inputs` as `infer` runs it.
 
     Long work is sampled, `samples` times a layer, unless `whole`. Whatever is played is checked against
     the reference. `saif` gets the activity. The report is also kept in `folder/power`.
@@ -102,39 +107,29 @@ def power(
     generated, sign = open_generated(folder), tuple(sign)
     if (operands is None) == (model is None) or (model is None) != (inputs is None):
         raise BadInput("power takes either operands, or a model and its input")
-    if model is None and (plan is not None or sign):
-        raise BadInput("plan and sign go with a model: operands take mode, skip and prune")
+    if model is None and (plan, sign, batch) != (None, (), 1):
+        raise BadInput("plan, sign and batch go with a model: operands take mode, skip and prune")
     if operands is None and (mode, skip, prune) != ("linear", None, None):
         raise BadInput("mode, skip and prune go with operands: a model takes a plan")
     samples = COPIES * math.ceil(whole_number("samples", samples, 1, MAX_SAMPLES) / COPIES)
     seed = whole_number("seed", seed, 0, 2**63 - 1)
     if saif is not None:
         check_writable(saif)
-    job = None if operands is None else load_job(operands, mode, skip, prune)
-    if job:
+    work: Callable[[Survey], object]
+    if operands is not None:
+        job = load_job(operands, mode, skip, prune)
         check_thresholds(model_of(generated.design), job.thresholds)
+        work, whole_clocks = partial(_run_job, job), WHOLE_OPERAND_CLOCKS
+    else:
+        assert model is not None and inputs is not None
+        work, whole_clocks = _network_work(model, inputs, plan, sign, batch), WHOLE_LAYER_CLOCKS
 
-    whole_clocks = math.inf if whole else WHOLE_OPERAND_CLOCKS if job else WHOLE_LAYER_CLOCKS
     files = netlist_of(generated)
     netlist = read_netlist(files.json, files.top, files.liberty)
     log.info("Looking up the energy of %s cells", f"{netlist.size:,}")
-    meter = Meter(netlist, files.period_ns, wire_load=wire_load)
-    survey = Survey(generated.design, GateSimulator(netlist, seed), meter, samples, whole_clocks, seed)
-    if job:
-        survey.run(job)
-        survey.assign("the operands", job)
-    elif model is not None and inputs is not None:
-        from dexgen.flows.network.inference import infer
-
-        infer(
-            model,
-            inputs,
-            survey,
-            plan=plan,
-            sign=sign,
-            sink=lambda _: None,
-            visit=lambda layer, job, _: survey.assign(layer.name, job),
-        )
+    meter, simulator = Meter(netlist, files.period_ns, wire_load=wire_load), GateSimulator(netlist, seed)
+    survey = Survey(generated.design, simulator, meter, samples, math.inf if whole else whole_clocks, seed)
+    work(survey)
     layers, activity = survey.finish()
     if not layers:
         raise BadInput("no layer of the model runs on the engine")
@@ -142,9 +137,37 @@ def power(
     total = survey.nothing()
     for layer in layers.values():
         total.add(layer)
-    result = Power(total, {} if job else layers, files.top, files.period_ns, wire_load)
+    result = Power(total, {} if model is None else layers, files.top, files.period_ns, wire_load)
     if saif is not None:
         with output_file(saif) as scratch, scratch.open("w") as file:
             file.writelines(saif_text(netlist, activity, files.period_ns))
     generated.save_result(SECTION, result.as_dict(), {})
     return result
+
+
+def _run_job(job: Job, survey: Survey) -> None:
+    survey.run(job)
+    survey.assign("the operands", job)
+
+
+def _network_work(
+    model: StrPath | Network, inputs: Inputs | StrPath, plan: Plan | StrPath | None, sign: Iterable[str], batch: int
+) -> Callable[[Survey], object]:
+    """The files are read now, so that a bad one is refused before synthesis."""
+    from dexgen.flows.network.inference import infer
+    from dexgen.flows.network.network import load_network
+    from dexgen.flows.network.plan import Plan, load_plan
+    from dexgen.flows.network.tensor_files import read_inputs
+
+    network = load_network(model, sign)
+    tensors = read_inputs(inputs) if isinstance(inputs, str | os.PathLike) else inputs
+    network.samples(tensors)
+    settings = plan if plan is None or isinstance(plan, Plan) else load_plan(plan)
+
+    def work(survey: Survey) -> None:
+        def visit(layer: Layer, job: Job, result: Result) -> None:
+            survey.assign(layer.name, job)
+
+        infer(network, tensors, survey, plan=settings, batch=batch, visit=visit, sink=lambda outputs: None)
+
+    return work

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from dexgen.flows.cli.network import sign_option
 from dexgen.flows.cli.options import PATH, folder_argument, job_options, seed_option
 from dexgen.flows.cli.output import Report, print_table, reporting
 
@@ -53,18 +54,19 @@ def show(report: Report) -> None:
 @click.option("--model", type=PATH, metavar="MODEL.onnx", help="An INT8 network, in place of OPERANDS.")
 @click.option("--input", "inputs", type=PATH, metavar="X.npy", help="The network's input; it may hold a batch.")
 @click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `calibrate`.  [default: exact exits]")
-@click.option("--sign", multiple=True, metavar="OUTPUT", help="Decide this output of the network by sign.")
+@sign_option
+@click.option("--batch", default=1, show_default=True, metavar="B", help="Inputs per loading of the weights.")
 @click.option("--samples", default=64, show_default=True, metavar="N", help="Samples of each long layer.")
 @click.option("--whole", is_flag=True, help="Simulate every clock, however long that takes.")
 @seed_option
 @click.option("--wire-load", is_flag=True, help="Add the library's default wire-load model.")
 @click.option("--saif", type=PATH, metavar="FILE", help="Also write the switching activity.")
 @reporting(show)
-def command(folder: Path, operands: Path | None, inputs: Path | None, **options: Any) -> Report:
+def command(folder: Path, operands: Path | None, **options: Any) -> Report:
     """Measure energy from the switching of the synthesised gates.
 
     Give OPERANDS, a .npz as for `simulate`, or --model and --input.
     """
     from dexgen.flows.asic.power.measurement import power
 
-    return power(folder, operands, inputs=inputs, **options).as_dict()
+    return power(folder, operands, **options).as_dict()

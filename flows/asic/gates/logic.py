@@ -111,13 +111,15 @@ def _equations(cell: Cell) -> tuple[str | None, dict[str, Expression]]:
     def function(name: str) -> Expression:
         return _substitute(expression(cell.storage.get(name, "0")), now)
 
+    def forced(tree: Expression) -> Expression:
+        return ("&", ("|", tree, function("preset")), ("!", function("clear")))
+
     if cell.kind == "ff":
         edge = ("&", function("clocked_on"), ("!", _substitute(function("clocked_on"), before)))
-        tree = ("?", edge, _substitute(function("next_state"), before), before[stored])
+        tree: Expression = ("?", edge, _substitute(forced(function("next_state")), before), before[stored])
     else:
         tree = ("?", function("enable"), function("data_in"), before[stored])
-    tree = ("&", ("|", tree, function("preset")), ("!", function("clear")))
-    return stored, {**{name: _substitute(each, now) for name, each in outputs.items()}, stored: tree}
+    return stored, {**{name: _substitute(each, now) for name, each in outputs.items()}, stored: forced(tree)}
 
 
 def _substitute(tree: Expression, names: dict[str, Expression]) -> Expression:

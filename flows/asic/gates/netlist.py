@@ -181,4 +181,5 @@ def _merge(count: int, links: Nets) -> Nets:
         np.minimum.at(lowest, ends.max(axis=0), ends.min(axis=0))
         while not np.array_equal(lowest, lowest[lowest]):
             lowest = lowest[lowest]
-    return (np.cumsum(lowest == np.arange(count)) - 1)[lowest]
+    numbers: Nets = np.cumsum(lowest == np.arange(count)) - 1
+    return numbers[lowest]

@@ -91,11 +91,10 @@ class GateSimulator:
     @contextmanager
     def rewound(self) -> Iterator[None]:
         """Undo whatever is played inside the block."""
-        state = (self._circuit.values, self._harness.ports.offered)
-        saved = [array.copy() for array in state]
+        values, offered = self._circuit.values, self._harness.ports.offered
+        saved = values.copy(), offered.copy()
         yield
-        for array, copy in zip(state, saved, strict=True):
-            array[:] = copy
+        values[:], offered[:] = saved
 
     def _drive(self, port: str, word: np.uint64) -> None:
         self._circuit.values[self.netlist.inputs[port]] = word

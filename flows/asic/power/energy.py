@@ -62,6 +62,14 @@ class Energy:
             rows[getattr(item, field)].append(index)
         return {key: Energy(tuple(self.items[i] for i in own), self.joules[own]) for key, own in rows.items()}
 
+    def as_opensta(self, seconds: float) -> dict[str, float]:
+        """The columns of OpenSTA's ``report_power``, which leaves out the pins that ports charge."""
+        return {
+            "internal_w": self.of("internal", "clock_internal") / seconds,
+            "switching_w": self.of("switching", "clock_switching") / seconds,
+            "leakage_w": self.leakage_j / seconds,
+        }
+
     def as_dict(self) -> dict[str, float]:
         parts = {part: self.of(*causes) for part, causes in PARTS.items()}
         return {"energy_j": self.energy_j, "dynamic_j": self.dynamic_j, **parts}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from dexgen.errors import BadInput
 from dexgen.files import StrPath, check_writable, output_file
+from dexgen.flows.asic.gates.activity import Activity
 from dexgen.flows.asic.gates.kernel import COPIES
 from dexgen.flows.asic.gates.netlist import read_netlist
 from dexgen.flows.asic.gates.simulator import GateSimulator
@@ -47,6 +48,7 @@ class Power:
 
     total: Measured
     layers: Mapping[str, Measured]
+    activity: Activity
     top: str
     period_ns: float
     wire_load: bool
@@ -74,7 +76,7 @@ class Power:
             "power_w": energy.energy_j / seconds,
             "fj_per_mac": 1e15 * energy.energy_j / total.macs,
             "tops_per_w": 2e-12 * total.macs / energy.energy_j,
-            "coverage": 1.0,  # The simulator counts the very nets that the tables are applied to.
+            "coverage": self.activity.coverage,
             "wire_load": self.wire_load,
             "modules": modules,
             "layers": layers,
@@ -137,7 +139,7 @@ def power(
     total = survey.nothing()
     for layer in layers.values():
         total.add(layer)
-    result = Power(total, {} if model is None else layers, files.top, files.period_ns, wire_load)
+    result = Power(total, {} if model is None else layers, activity, files.top, files.period_ns, wire_load)
     if saif is not None:
         with output_file(saif) as scratch, scratch.open("w") as file:
             file.writelines(saif_text(netlist, activity, files.period_ns))

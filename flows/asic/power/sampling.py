@@ -99,7 +99,8 @@ def _spread(rounds: int, rng: np.random.Generator) -> Floats:
     members = rounds * COPIES // TEAMS
     strips = rng.permuted(np.arange(members * TEAMS).reshape(members, TEAMS), axis=1)
     strips = rng.permuted(strips, axis=0).reshape(rounds, -1, TEAMS).swapaxes(1, 2).reshape(rounds, COPIES)
-    return (strips + rng.random(strips.shape)) / strips.size
+    points: Floats = (strips + rng.random(strips.shape)) / strips.size
+    return points
 
 
 def _to_true_length(simulator: GateSimulator, estimate: Counts, clocks: int) -> Counts:

@@ -1,0 +1,134 @@
+"""`fpga`: the Verilog in a folder to resources, a clock rate and a bitstream."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from dexgen.blocks.harness import HARNESS, harness
+from dexgen.constraints import render
+from dexgen.errors import BadInput, CheckFailed
+from dexgen.files import StrPath
+from dexgen.flows.fpga.devices import DEFAULT_DEVICE, Device, Router, device_named
+from dexgen.flows.fpga.mapping import Mapped, excess, map_to
+from dexgen.flows.fpga.replay import replay
+from dexgen.flows.fpga.routing import route
+from dexgen.flows.fpga.sources import fpga_sources, repeated_modules
+from dexgen.folder import Content
+from dexgen.generated import Generated, open_generated
+from dexgen.hdl import Port
+from dexgen.options import whole_number
+from dexgen.verify.tools import require, together
+
+log = logging.getLogger(__name__)
+
+SECTION = "fpga"
+MHZ_LIMITS = (1.0, 1000.0)
+_AIM_MHZ = 200.0  # Without a target, nextpnr aims beyond what the design can reach.
+_PAPER_MHZ = 100.0
+
+
+@dataclass(frozen=True)
+class _Part:
+    """What one stage adds to the report and to the folder."""
+
+    report: dict[str, Any]
+    files: dict[str, Content] = field(default_factory=dict)
+
+
+def fpga(
+    folder: StrPath,
+    device: str = DEFAULT_DEVICE,
+    *,
+    mhz: float | None = None,
+    dsps: bool = True,
+    verify: bool = True,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Build the Verilog now in `folder` into `folder/fpga`.
+
+    A design that does not fit, misses `mhz` or fails its benches has a `failure` in the report: it is not raised.
+    """
+    generated, chip, seed = open_generated(folder), device_named(device), whole_number("seed", seed, 0, 2**31 - 2)
+    if mhz is not None and not MHZ_LIMITS[0] <= mhz <= MHZ_LIMITS[1]:
+        raise BadInput(f"mhz must be from {MHZ_LIMITS[0]:g} to {MHZ_LIMITS[1]:g}, not {mhz:g}")
+    sources, router = fpga_sources(generated), chip.family.router
+    tools = {tool.name: tool.version for tool in map(require, ["yosys", *([router.tool] if router else [])])}
+    files: dict[str, Content] = {f"rtl/{file}": text for file, text in sources.items()}
+
+    log.info("Mapping %s to the %s with Yosys", generated.top, chip.name)
+    kept = [generated.top, *repeated_modules(generated)]
+    if router:
+        ports = tuple(Port(port.name, port.width, port.is_output) for port in generated.ports)
+        sources[f"{HARNESS}.v"] = files[f"{HARNESS}.v"] = harness(generated.top, ports).verilog
+    mapped = map_to(chip, sources, HARNESS if router else generated.top, kept, dsps)
+    files["netlist.v"] = mapped.step / "netlist.v"
+    report = _resources(chip, mapped, generated.top) | {"target_mhz": mhz, "seed": seed, "tools": tools}
+
+    stages: list[Callable[[], _Part]] = []
+    if cause := excess(chip, mapped.total()):
+        report |= {"fits": False, "failure": cause}
+    elif router:
+        stages.append(lambda: _routed(chip, router, mapped, mhz, seed))
+    else:
+        stages.append(lambda: _for_vivado(chip, generated, list(sources), mhz or _PAPER_MHZ))
+    if verify and not cause:
+        stages.append(lambda: _replayed(generated, mapped, seed))
+    for part in together(stages):
+        report |= part.report
+        files |= part.files
+
+    generated.save_result(SECTION, report, files)
+    paths = {key: str(generated.folder / SECTION / report[key]) for key in ("bitstream", "vivado") if report.get(key)}
+    return report | paths
+
+
+def _resources(device: Device, mapped: Mapped, top: str) -> dict[str, Any]:
+    modules = {name: {"instances": n, **asdict(mapped.own(name) * n)} for name, n in mapped.instances(top).items()}
+    return {
+        "device": device.name,
+        "fits": True,
+        **asdict(mapped.total(top)),
+        "mapped_luts": mapped.total(top).luts,
+        "fmax_mhz": None,
+        "available": asdict(device.capacity),
+        "harness": asdict(mapped.own(mapped.top)) if mapped.top != top else None,
+        "by_module": modules,
+    }
+
+
+def _routed(device: Device, router: Router, mapped: Mapped, mhz: float | None, seed: int) -> _Part:
+    log.info("Placing and routing %s LUTs with nextpnr", f"{mapped.total().luts:,}")
+    constraints = f"harness.{router.pins_suffix}"
+    pins = render(constraints, **dict(zip(("clk", "serial", "signature"), device.pins, strict=True)))
+    try:
+        routed = route(device, router, mapped, pins, mhz or _AIM_MHZ, seed)
+    except CheckFailed as misfit:
+        return _Part({"fits": False, "failure": str(misfit)})
+    report = {
+        "luts": routed.luts - router.sites(mapped.own(HARNESS)),
+        "fmax_mhz": routed.fmax_mhz,
+        "critical_path": routed.critical_path,
+        "bitstream": routed.bitstream.name,
+    }
+    if mhz is not None and routed.fmax_mhz < mhz:
+        report["failure"] = f"timing missed: the design runs at {routed.fmax_mhz} MHz, not {mhz:g}"
+    return _Part(report, {constraints: pins, "nextpnr.log": routed.log, routed.bitstream.name: routed.bitstream})
+
+
+def _for_vivado(device: Device, generated: Generated, sources: list[str], mhz: float) -> _Part:
+    script = render(
+        Path(__file__).with_name("vivado.tcl"), top=generated.top, part=device.part[0], sources=" ".join(sources)
+    )
+    files: dict[str, Content] = {"design.xdc": render("design.xdc", period=f"{1000 / mhz:.3f}"), "vivado.tcl": script}
+    return _Part({"vivado": "vivado.tcl"}, files)
+
+
+def _replayed(generated: Generated, mapped: Mapped, seed: int) -> _Part:
+    log.info("Replaying the benches on the mapped netlist")
+    outcome = replay(generated, mapped, seed)
+    failure = {"failure": outcome.pop("failure")} if "failure" in outcome else {}
+    return _Part({"replay": outcome, **failure})

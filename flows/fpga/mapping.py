@@ -1,0 +1,89 @@
+"""Verilog to an FPGA family's cells, with Yosys, and the resources that those take."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from dexgen.constraints import render
+from dexgen.errors import CheckFailed
+from dexgen.flows.fpga.devices import RESOURCE_NAMES, ZYNQ_7020, Device, Family, Resources
+from dexgen.folder import Content
+from dexgen.hdl import Module
+from dexgen.verify.tools import Command, Step, StepFailed, require, run_step
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """A mapped design. `cells` counts, for each module that was kept, its cells and the kept modules inside it."""
+
+    step: Step
+    family: Family
+    top: str
+    cells: Mapping[str, Mapping[str, int]]
+
+    def own(self, module: str) -> Resources:
+        """One instance of `module`, without the kept modules inside it."""
+        cells = self.cells[module].items()
+        return sum((self.family.cost(cell) * count for cell, count in cells if cell not in self.cells), Resources())
+
+    def instances(self, module: str | None = None) -> Counter[str]:
+        """How often each kept module occurs in `module`, itself included; by default in the whole design."""
+        found = Counter([module or self.top])
+        for child, copies in self.cells[module or self.top].items():
+            if child in self.cells:
+                found.update({name: copies * count for name, count in self.instances(child).items()})
+        return found
+
+    def total(self, module: str | None = None) -> Resources:
+        """One instance of `module` with all that is inside it; by default the whole design."""
+        return sum((self.own(name) * copies for name, copies in self.instances(module).items()), Resources())
+
+
+def map_to(device: Device, sources: Mapping[str, str], top: str, kept: Collection[str], dsps: bool = True) -> Mapped:
+    """Map `sources`, by file name. Nothing is optimised across the ports of a module in `kept`."""
+    family, dsps = device.family, dsps and device.capacity.dsps > 0
+    script = render(
+        _HERE / "map.ys",
+        sources=" ".join(f"rtl/{file}" for file in sources),
+        top=top,
+        kept=" ".join(sorted(kept)),
+        soft_multipliers="" if dsps else "techmap -map multipliers.v",
+        synthesis=family.synthesis if dsps else family.without_dsps,
+    )
+    inputs: dict[str, Content] = {f"rtl/{file}": text for file, text in sources.items()}
+    inputs |= {"map.ys": script, "adders.v": _HERE / "adders.v", "multipliers.v": _HERE / "multipliers.v"}
+    try:
+        command: Command = [require("yosys"), "-q", "map.ys"]
+        step = run_step("yosys-fpga", [command], inputs, ["cells.json", "netlist.json", "netlist.v"])
+    except StepFailed as failure:
+        if found := re.search(r"^rtl/\w+\.v:\d+: ERROR.*", failure.step.log, re.M):
+            raise CheckFailed(f"the Verilog does not compile: {found[0]}") from failure
+        if "selection is not empty: t:$dlatch" in failure.step.log:
+            raise CheckFailed("the Verilog holds a latch, which an FPGA design must not") from failure
+        raise
+    modules = json.loads((step / "cells.json").read_text())["modules"]
+    cells = {name.removeprefix("\\"): module["num_cells_by_type"] for name, module in modules.items()}
+    return Mapped(step, family, top, cells)
+
+
+def xilinx_resources(top: Module, kept: Collection[str] = ()) -> Mapped:
+    """`top`, described for an FPGA, under `synth_xilinx`. Ask the result for `.total(name)` of any module kept."""
+    return map_to(ZYNQ_7020, {f"{name}.v": part.verilog for name, part in top.hierarchy().items()}, top.name, kept)
+
+
+def excess(device: Device, needed: Resources) -> str | None:
+    """What of `needed` is more than `device` has, in words."""
+    used, available = asdict(needed), asdict(device.capacity)
+    overs = [
+        f"{used[key]:,} {name} of {available[key]:,}, which is {used[key] - available[key]:,} over"
+        for key, name in RESOURCE_NAMES.items()
+        if used[key] > available[key]
+    ]
+    return f"the design does not fit the {device.name}: it needs {', and '.join(overs)}" if overs else None

@@ -1,0 +1,94 @@
+"""What an accumulator's value means: whether its output leaves now, and what it leaves as."""
+
+from __future__ import annotations
+
+from myhdl import always_comb
+
+from dexgen.blocks.array.shape import CYCLE_BITS, VALUE_BITS
+from dexgen.codes import EXIT_BITS, MODE_BITS, RELU, SIGN, Exit
+from dexgen.hdl import Processes, alias, bits, module, port_in, port_out, wire
+
+RECORD_BITS = 4
+"""What is kept of an output that has left: the planes that it took, less one, and whether it was above zero."""
+_FULL, _END, _SIGN, _PRUNE, _SKIP = map(int, Exit)
+
+
+@module("array_activation", flatten=True)
+def activation() -> Processes:
+    """result = value, max(value, 0) or value > 0, as mode says."""
+    mode, value = port_in("mode", MODE_BITS), port_in("value", VALUE_BITS)
+    result, negative = port_out("result", VALUE_BITS), alias("negative", bits(value)[-1])
+
+    @always_comb
+    def activate() -> None:
+        if mode == SIGN:
+            result.next = 1 if not negative and value != 0 else 0
+        elif mode == RELU and negative:
+            result.next = 0
+        else:
+            result.next = value
+
+    return [activate]
+
+
+@module("array_exit_rules", flatten=True)
+def exit_rules() -> Processes:
+    """From the settings: whether an output may leave below zero, or above it, and the reasons that it then gives."""
+    mode, skipping = port_in("mode", MODE_BITS), port_in("skipping")
+    use_end, use_sign, use_prune = port_in("use_end"), port_in("use_sign"), port_in("use_prune")
+    may_fall, may_rise = port_out("may_fall"), port_out("may_rise")
+    fall_reason, last_reason = port_out("fall_reason", EXIT_BITS), port_out("last_reason", EXIT_BITS)
+
+    @always_comb
+    def derive() -> None:
+        may_fall.next = (mode == RELU and (use_end or use_prune)) or (mode == SIGN and (use_sign or use_prune))
+        may_rise.next = mode == SIGN and use_sign
+        last_reason.next = _SKIP if skipping else _FULL
+        if use_prune:
+            fall_reason.next = _PRUNE
+        elif mode == SIGN:
+            fall_reason.next = _SIGN
+        else:
+            fall_reason.next = _END
+
+    return [derive]
+
+
+@module("array_reaches_{width}", flatten=True)
+def reaches(width: int) -> Processes:
+    """above is high if value, in two's complement, is at least span."""
+    value, span, above = port_in("value", VALUE_BITS), port_in("span", width), port_out("above")
+    negative, wide = alias("negative", bits(value)[-1]), alias("wide", bits(span).padded(VALUE_BITS))
+
+    @always_comb
+    def compare() -> None:
+        above.next = not negative and value >= wide
+
+    return [compare]
+
+
+@module("array_report", flatten=True)
+def report() -> Processes:
+    """The reason and cycles of an output that is active at its last plane, or else of the record that it left."""
+    active, done, record = port_in("active"), port_in("done", RECORD_BITS - 1), port_in("record", RECORD_BITS)
+    fall_reason, last_reason = port_in("fall_reason", EXIT_BITS), port_in("last_reason", EXIT_BITS)
+    rose, reason, cycles = port_out("rose"), port_out("reason", EXIT_BITS), port_out("cycles", CYCLE_BITS)
+    now, then = alias("now", bits(done).padded(CYCLE_BITS)), alias("earlier", bits(record)[:-1].padded(CYCLE_BITS))
+    above, planes = alias("above", bits(record)[-1]), wire("planes", CYCLE_BITS)
+
+    @always_comb
+    def choose() -> None:
+        rose.next = above and not active
+        planes.next = now if active else then
+        if active:
+            reason.next = last_reason
+        elif above:
+            reason.next = _SIGN
+        else:
+            reason.next = fall_reason
+
+    @always_comb
+    def count() -> None:
+        cycles.next = planes + 1
+
+    return [choose, count]

@@ -1,0 +1,32 @@
+"""`parallel`: the bit-parallel INT8 baseline, with the same trees, storage, gating and packing as `stream`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dexgen.blocks.array.shape import CODING, FILTERS, Array, tile_option
+from dexgen.codes import PLANES
+from dexgen.engines import Engine
+from dexgen.options import Integer, Subset
+
+if TYPE_CHECKING:
+    from dexgen.design import Design
+
+ENGINE = Engine(
+    "parallel",
+    "Bit-parallel weight-stationary INT8 array: the baseline",
+    (
+        Integer("groups", 6, 1, 64, "Groups of lanes."),
+        Integer("lanes", 72, 2, 128, "Lanes in a group."),
+        Subset("policies", ("skip",), ("skip",), "skip, which drops low activation bits and takes no logic, or none."),
+        FILTERS,
+        tile_option(32),
+        CODING,
+        Integer("banks", 8, 1, 8, "Weights stored in each lane; a long filter takes a clock for each that it fills."),
+    ),
+)
+
+
+def array_of(design: Design) -> Array:
+    filters, tile, banks = design.integer("filters"), design.integer("tile"), design.integer("banks")
+    return Array(design.groups, design.lanes, filters, tile, design.choice("coding"), design.policies, PLANES, banks)

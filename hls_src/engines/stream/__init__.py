@@ -1,0 +1,30 @@
+"""`stream`: bit planes across a tile of windows, top plane first, with packed filters and exits by threshold."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from dexgen.blocks.array.shape import CODING, FILTERS, Array, tile_option
+from dexgen.engines import POLICIES, Engine
+from dexgen.options import Integer
+
+if TYPE_CHECKING:
+    from dexgen.design import Design
+
+ENGINE = Engine(
+    "stream",
+    "Bit-serial array: one plane a clock for several filters, with early exit",
+    (
+        Integer("groups", 48, 1, 128, "Groups of lanes."),
+        Integer("lanes", 72, 2, 256, "Lanes in a group."),
+        POLICIES,
+        FILTERS,
+        tile_option(16),
+        CODING,
+    ),
+)
+
+
+def array_of(design: Design) -> Array:
+    filters, tile = design.integer("filters"), design.integer("tile")
+    return Array(design.groups, design.lanes, filters, tile, design.choice("coding"), design.policies)

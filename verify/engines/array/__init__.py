@@ -1,0 +1,1 @@
+"""What the references and drivers of `stream` and `parallel` share. This package is not an engine itself."""

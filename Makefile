@@ -12,7 +12,7 @@ setup: .venv/.installed
 	$(BIN)/dexgen doctor --install
 
 .venv/.installed: setup.cfg pyproject.toml
-	$(PYTHON) -m venv .venv
+	sh scripts/make-venv.sh $(PYTHON)
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from string import Template
 
 DEFAULT_PERIOD_NS = 2.0
+DEFAULT_UTILISATION_PERCENT = 45
 
 
 class _Template(Template):

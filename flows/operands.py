@@ -16,7 +16,7 @@ from dexgen.options import Choice, unknown, whole_number
 from dexgen.verify.job import Job, Thresholds
 
 Operands = StrPath | Mapping[str, ArrayLike]
-MAX_TRANSACTIONS = 100_000_000
+MAX_TRANSACTIONS = 50_000_000
 MAX_FAN_IN = 1 << 20
 _NAMES = ("x", "w", "bias")
 

@@ -8,11 +8,16 @@ from typing import cast
 from dexgen.engines import DEFAULT_ENGINE, engines
 from dexgen.errors import BadInput
 from dexgen.options import Choice, Option, Value, unknown
+from dexgen.shell import OUTPUTS, SHELL, SHELL_SETTINGS
+from dexgen.shell.adapters import adapted
+
+_SETTINGS = {option.name for option in SHELL_SETTINGS}
 
 
 def options_of(engine: str) -> Mapping[str, Option]:
     """The options that `engine` takes, by name."""
-    return {option.name: option for option in engines()[engine].options}
+    around = (OUTPUTS, SHELL, *SHELL_SETTINGS) if engine in adapted() else ()
+    return {option.name: option for option in (*engines()[engine].options, *around)}
 
 
 def all_options() -> Mapping[str, Option]:
@@ -29,17 +34,26 @@ class Design:
     An option that is left out, or None, takes the engine's default. Designs are immutable and hashable.
     """
 
-    def __init__(self, engine: object = DEFAULT_ENGINE, **given: object) -> None:
+    def __init__(self, /, engine: object = DEFAULT_ENGINE, **given: object) -> None:
         self._engine = Choice("engine", DEFAULT_ENGINE, tuple(engines()), "").read(engine)
         options = options_of(self._engine)
         given = {name: value for name, value in given.items() if value is not None}
+        # One output and no shell is the engine itself, whichever it is.
+        for option in (OUTPUTS, SHELL):
+            if option.read(given.get(option.name, option.default)) == option.default:
+                given.pop(option.name, None)
         for name in given:
             if name not in all_options():
                 raise unknown("design option", name, ["engine", *all_options()])
             if name not in options:
                 raise BadInput(f"the {self._engine} engine has no option {name!r}: only {', '.join(options)}")
+            if name in _SETTINGS and SHELL.name not in given:
+                raise BadInput(f"{name} is a setting of the shell: add `--shell axi`")
+        absent = {OUTPUTS.name, SHELL.name, *(() if SHELL.name in given else _SETTINGS)} - given.keys()
         self._values: dict[str, Value] = {
-            name: option.read(given[name]) if name in given else option.default for name, option in options.items()
+            name: option.read(given[name]) if name in given else option.default
+            for name, option in options.items()
+            if name not in absent
         }
 
     @property
@@ -59,6 +73,24 @@ class Design:
         """The early exits that are built; none in an engine without that option."""
         return cast(tuple[str, ...], self._values.get("policies", ()))
 
+    @property
+    def outputs(self) -> int:
+        return cast(int, self._values.get(OUTPUTS.name, 1))
+
+    @property
+    def has_shell(self) -> bool:
+        return SHELL.name in self._values
+
+    @property
+    def bare(self) -> Design:
+        """This design's engines without a shell."""
+        return self.replace(**dict.fromkeys((SHELL.name, *_SETTINGS)))
+
+    @property
+    def core(self) -> Design:
+        """One of this design's engines."""
+        return self.bare.replace(outputs=1)
+
     def integer(self, name: str) -> int:
         return cast(int, self._values[name])
 
@@ -66,7 +98,7 @@ class Design:
         return cast(str, self._values[name])
 
     def as_dict(self) -> dict[str, Value]:
-        """All parameters, such that `Design(**design.as_dict()) == design`."""
+        """All parameters, such that `Design(**design.as_dict()) == design`. One output and no shell go unsaid."""
         return {"engine": self._engine, **self._values}
 
     def replace(self, **changes: object) -> Design:
@@ -82,4 +114,5 @@ class Design:
         return f"Design({', '.join(f'{name}={value!r}' for name, value in self.as_dict().items())})"
 
     def __str__(self) -> str:
-        return f"{self._engine} {self.groups}x{self.lanes}"
+        outputs = f", {self.outputs} outputs" if self.outputs > 1 else ""
+        return f"{self._engine} {self.groups}x{self.lanes}{outputs}{', AXI shell' if self.has_shell else ''}"

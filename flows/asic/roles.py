@@ -27,7 +27,9 @@ class Roles:
 
     def __init__(self, library: Library) -> None:
         self.library = library
-        self._cells = sorted((c for c in library.cells.values() if not c.dont_use), key=lambda c: (c.area_um2, c.name))
+        # Libraries mark tie cells dont_use to keep the mapper off them, not the flow.
+        usable = (cell for cell in library.cells.values() if not cell.dont_use or not cell.inputs)
+        self._cells = sorted(usable, key=lambda cell: (cell.area_um2, cell.name))
         self._functions = {cell.name: _functions(cell) for cell in self._cells}
         self.buffers = [match.cell for match in self._matches(_BUFFER)]
         self.full_adder = next(iter(self._matches(_FULL_SUM, _FULL_CARRY)), None)

@@ -5,8 +5,8 @@ proc analyse {} {
   read_verilog netlist.v
   link_design @top
   read_sdc design.sdc
-  if {![check_setup -verbose -unconstrained_endpoints -no_clock -loops]} {
-    error "some end points are not constrained"
+  if {![check_setup -verbose -no_input_delay -no_output_delay -no_clock -loops]} {
+    error "some paths are not constrained"
   }
   report_checks -path_delay max -digits 3 -fields {slew capacitance fanout} > timing.txt
 

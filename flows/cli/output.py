@@ -15,6 +15,13 @@ from dexgen.errors import CheckFailed, DexgenError
 
 Report = Mapping[str, Any]
 _WANTS_JSON = "dexgen.wants_json"
+_json_option = click.option(
+    "--json",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, wanted: context.meta.update({_WANTS_JSON: wanted}),
+    help="Print the result as one JSON object.",
+)
 
 
 class _Progress(logging.Handler):
@@ -38,24 +45,22 @@ def reporting(
 
     def decorate(function: Callable[..., Report]) -> Callable[..., None]:
         @functools.wraps(function)
-        def body(as_json: bool, **arguments: Any) -> None:
+        def body(**arguments: Any) -> None:
             context = click.get_current_context()
-            context.meta[_WANTS_JSON] = as_json
             logger, progress = logging.getLogger("dexgen"), _Progress()
             logger.setLevel(logging.INFO)
             logger.addHandler(progress)
             context.call_on_close(lambda: logger.removeHandler(progress))
 
             report = function(**arguments)
-            context.meta[_WANTS_JSON] = False
-            if as_json:
+            if context.meta.pop(_WANTS_JSON):
                 click.echo(json.dumps(report, indent=2))
             else:
                 show(report)
             if cause := failure(report):
                 raise CheckFailed(cause)
 
-        return click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")(body)
+        return _json_option(body)
 
     return decorate
 

@@ -95,8 +95,9 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort])
                 raise CheckFailed(f"the Verilog does not compile: {found[1]}") from failure
             raise
 
-    log.info("Compiling %s with Verilator", top)
     translated = translate()
+    if not translated.cached:
+        log.info("Compiling %s with Verilator", top)
     headers = {path.name: path for path in sorted((translated / "cpp").glob("*.h"))}
     units = sorted((translated / "cpp").glob("*.cpp"), key=lambda path: (-path.stat().st_size, path.name))
     slow = [unit for unit in units if unit.stem.endswith("__Slow")]

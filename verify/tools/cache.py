@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import shutil
+import time
 from collections.abc import Callable
 from pathlib import Path
-from shutil import rmtree
 
 from filelock import FileLock
 
 from dexgen.errors import BadInput
+
+KEEP_SECONDS = 30 * 24 * 3600
+KEEP_BYTES = 8 << 30
 
 
 def cache_dir() -> Path:
@@ -39,8 +44,36 @@ def install_once(name: str, fill: Callable[[Path], None]) -> Path:
     folder = cache_area("tools") / name
     with FileLock(f"{folder}.lock"):
         if not installed(name):
-            rmtree(folder, ignore_errors=True)
+            shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             fill(folder)
             (folder / ".complete").touch()
     return folder
+
+
+def store(folder: Path, final: Path) -> None:
+    """Move `folder` into the cache, perhaps across file systems, so that `final` appears all at once."""
+    partial = final.with_name(f"{final.name}.partial")
+    try:
+        for stale in (final, partial):
+            shutil.rmtree(stale, ignore_errors=True)
+        shutil.move(folder, partial)
+        partial.rename(final)
+        os.utime(final)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def trim(steps: Path) -> None:
+    """At most once an hour, drop steps unused for a month, and those over a day old beyond the size limit."""
+    stamp, now = steps / ".trimmed", time.time()
+    if stamp.exists() and now - stamp.stat().st_mtime < 3600:
+        return
+    stamp.touch()
+    size = 0
+    with contextlib.suppress(FileNotFoundError):  # Another process is storing or trimming.
+        for used, folder in sorted(((f.stat().st_mtime, f) for f in steps.iterdir() if f.is_dir()), reverse=True):
+            size += sum(file.stat().st_size for file in folder.rglob("*"))
+            if now - used > (KEEP_SECONDS if size <= KEEP_BYTES else 24 * 3600):
+                shutil.rmtree(folder, ignore_errors=True)
+                Path(f"{folder}.lock").unlink(missing_ok=True)

@@ -79,8 +79,10 @@ class Debian:
 
     def environment(self, folder: Path) -> dict[str, str]:
         libraries = [*folder.glob("usr/lib/*-linux-gnu"), *folder.glob("lib/*-linux-gnu")]
-        scripts = {"TCL_LIBRARY": str(path.parent) for path in folder.glob("usr/share/tcltk/*/init.tcl")}
-        return {"LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)), **scripts}
+        variables = {"LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries))}
+        if start_up := next(folder.glob("usr/share/tcltk/*/init.tcl"), None):
+            variables["TCL_LIBRARY"] = str(start_up.parent)
+        return variables
 
     def fill(self, folder: Path) -> None:
         with tempfile.TemporaryDirectory() as scratch:

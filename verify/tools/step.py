@@ -12,12 +12,7 @@ import json
 import os
 import re
 import shlex
-import shutil
-import signal
-import subprocess
 import tempfile
-import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,18 +21,14 @@ from filelock import FileLock
 
 from dexgen.errors import ToolError
 from dexgen.folder import Content, digest, put
-from dexgen.verify.tools.cache import cache_area
+from dexgen.verify.tools.cache import cache_area, store, trim
 from dexgen.verify.tools.catalog import Tool
+from dexgen.verify.tools.process import execute
 
 Command = Sequence[Tool | str]
 """A program and its arguments. The program is a `Tool`, or a path within the step such as `./player`."""
 
 ERROR_LINE = r"^(%?Error\b|ERROR\b|\[ERROR)"
-KEEP_SECONDS = 30 * 24 * 3600
-KEEP_BYTES = 8 << 30
-
-_running: set[int] = set()
-_stopping = threading.Event()
 
 
 @dataclass(frozen=True)
@@ -89,8 +80,8 @@ def run_step(
             os.utime(final)
             return Step(final, cached=True)
         with once(name, commands, inputs, outputs, seconds, environment, errors, check) as step:
-            _store(step.folder, final)
-    _trim(final.parent)
+            store(step.folder, final)
+    trim(final.parent)
     return Step(final)
 
 
@@ -113,7 +104,7 @@ def once(
             if isinstance(content, Path) and os.access(content, os.X_OK):
                 (step / file).chmod(0o755)
         try:
-            _execute(step, seconds)
+            execute(step / "replay.sh", step / "log", seconds, scratch)
             if found := re.search(f"(?:{errors}).*", step.log, re.M):
                 raise ToolError(f"it reported {found[0].strip()!r}")
             if missing := [file for file in outputs if not (step / file).is_file()]:
@@ -122,7 +113,7 @@ def once(
                 check(step)
         except ToolError as error:
             kept = cache_area("steps") / f"failed-{name}-{scratch.name.removeprefix('dexgen-')}"
-            _store(step.folder, kept)
+            store(step.folder, kept)
             raise StepFailed(name, str(error), Step(kept)) from error
         yield step
 
@@ -150,75 +141,3 @@ def _script(commands: Sequence[Command], environment: Mapping[str, str]) -> str:
             prefix += "".join(f"{name}={shlex.quote(value)} " for name, value in program.environment.items())
         lines.append(prefix + shlex.join(words))
     return "\n".join(lines) + "\n"
-
-
-def _execute(step: Step, seconds: float) -> None:
-    if _stopping.is_set():
-        raise KeyboardInterrupt
-    with (step / "log").open("wb") as log:
-        process = subprocess.Popen(
-            ["/bin/sh", step / "replay.sh"],
-            env={**os.environ, "TMPDIR": str(step.folder.parent)},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            process_group=0,
-        )
-        _running.add(process.pid)
-        try:
-            status = process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            raise ToolError(f"it ran past its limit of {seconds:g} s") from None
-        finally:
-            _kill(process.pid)
-            _running.discard(process.pid)
-            process.wait()
-    if _stopping.is_set():
-        raise KeyboardInterrupt
-    if status:
-        raise ToolError(f"it exited with status {status}")
-
-
-def _kill(group: int) -> None:
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGKILL)
-
-
-@contextlib.contextmanager
-def stopping() -> Iterator[None]:
-    """End the tools that other threads of this process run, and let none start until the block ends."""
-    _stopping.set()
-    try:
-        for group in list(_running):
-            _kill(group)
-        yield
-    finally:
-        _stopping.clear()
-
-
-def _store(folder: Path, final: Path) -> None:
-    """Move `folder` into the cache, perhaps across file systems, so that `final` appears all at once."""
-    partial = final.with_name(f"{final.name}.partial")
-    try:
-        for stale in (final, partial):
-            shutil.rmtree(stale, ignore_errors=True)
-        shutil.move(folder, partial)
-        partial.rename(final)
-        os.utime(final)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-
-
-def _trim(steps: Path) -> None:
-    """At most once an hour, drop steps unused for a month, and those over a day old beyond the size limit."""
-    stamp, now = steps / ".trimmed", time.time()
-    if stamp.exists() and now - stamp.stat().st_mtime < 3600:
-        return
-    stamp.touch()
-    size = 0
-    with contextlib.suppress(FileNotFoundError):  # Another process is storing or trimming.
-        for used, folder in sorted(((f.stat().st_mtime, f) for f in steps.iterdir() if f.is_dir()), reverse=True):
-            size += sum(file.stat().st_size for file in folder.rglob("*"))
-            if now - used > (KEEP_SECONDS if size <= KEEP_BYTES else 24 * 3600):
-                shutil.rmtree(folder, ignore_errors=True)
-                Path(f"{folder}.lock").unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from dexgen.verify.tools.step import stopping
+from dexgen.verify.tools.process import stopping
 
 T = TypeVar("T")
 

@@ -19,10 +19,9 @@ def late_digits(shape: Shape, groups: int, kind: Kind) -> Job:
     for extra, window in enumerate(x):
         window[:, :extra] += (top + 1) // 4
     w = np.repeat(np.array([[MAX_WEIGHT], [MAX_WEIGHT - 1], [-MAX_WEIGHT]], np.int8), fan_in, axis=1)
-    x = x.reshape(len(x), fan_in)
     one_short = x.copy()
-    one_short[:, 0] = top >> 1
-    return Job(np.vstack([x, one_short]), w, no_bias(w))
+    one_short[:, 0, 0] = top >> 1
+    return Job(np.vstack([x, one_short]).reshape(-1, fan_in), w, no_bias(w))
 
 
 def dex_stimulus(shape: Shape, rng: Generator) -> Iterator[tuple[str, Job]]:

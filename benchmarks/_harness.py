@@ -1,0 +1,85 @@
+"""What the benchmarks share: timing a command with an empty step cache, and keeping the figures."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dexgen.verify.tools import cache_dir
+
+ROOT = Path(__file__).parents[1]
+OUTPUT = ROOT / "build" / "bench"
+DATA = Path(os.environ.get("DEXGEN_DATA", ROOT.parent / "shared" / "data"))
+
+
+@dataclass(frozen=True)
+class Timed:
+    seconds: float
+    peak_mib: float
+    output: str
+
+    @property
+    def report(self) -> Any:
+        return json.loads(self.output)
+
+
+@contextmanager
+def cold_cache() -> Iterator[Path]:
+    """A scratch folder, while the cache holds the installed tools and no steps."""
+    tools, before = cache_dir() / "dexgen-tools", dict(os.environ)
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "dexgen-tools").symlink_to(tools)
+        os.environ["DEXGEN_CACHE"] = scratch
+        try:
+            yield Path(scratch)
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
+
+
+def _tree_mib(pid: int) -> float:
+    """The resident memory of a process and all its descendants."""
+    total = 0.0
+    with suppress(OSError):
+        total += int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 2**20
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            total += sum(_tree_mib(int(child)) for child in children.read_text().split())
+    return total
+
+
+def dexgen(*arguments: object) -> Timed:
+    """Run a command, which must succeed: its wall time, and the peak memory of it and its tools together."""
+    command = [Path(sys.executable).with_name("dexgen"), *map(str, arguments)]
+    began, samples, finished = time.perf_counter(), [0.0], threading.Event()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+
+        def sample() -> None:
+            while not finished.wait(0.05):
+                samples.append(_tree_mib(process.pid))
+
+        threading.Thread(target=sample).start()
+        try:
+            output, errors = process.communicate()
+        finally:
+            finished.set()
+    if process.returncode:
+        raise SystemExit(f"{command} failed:\n{errors}")
+    return Timed(round(time.perf_counter() - began, 2), round(max(samples)), output)
+
+
+def keep(name: str, figures: Mapping[str, Any]) -> None:
+    """Print the figures, and write them to build/bench/<name>.json."""
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    text = json.dumps(figures, indent=2)
+    (OUTPUT / f"{name}.json").write_text(text + "\n")
+    print(f"{name}: {text}")

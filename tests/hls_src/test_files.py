@@ -1,0 +1,82 @@
+import pytest
+
+from dexgen import folder
+from dexgen.errors import BadInput
+from dexgen.files import MARK, output_file, write_file
+from dexgen.folder import publish
+
+
+def listing(root):
+    files = (path for path in root.rglob("*") if path.is_file() and ".dexgen" not in path.parts)
+    return {str(path.relative_to(root)): path.read_text() for path in files}
+
+
+def test_a_file_is_replaced_only_if_it_is_ours(tmp_path):
+    write_file(tmp_path / "ours", f"{MARK} 1")
+    write_file(tmp_path / "ours", f"{MARK} 2")
+    (tmp_path / "theirs").write_text("precious")
+    with pytest.raises(BadInput, match="dexgen did not write it"):
+        write_file(tmp_path / "theirs", MARK)
+    assert listing(tmp_path) == {"ours": f"{MARK} 2", "theirs": "precious"}
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    write_file(tmp_path / "a", MARK)
+    with pytest.raises(KeyboardInterrupt), output_file(tmp_path / "a") as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert listing(tmp_path) == {"a": MARK}
+
+
+def test_publishing_again_removes_our_stale_files_and_no_others(tmp_path):
+    publish(tmp_path, "s", {"rtl/old.v": "1", "result": "1"})
+    (tmp_path / "rtl/mine.v").write_text("precious")
+    publish(tmp_path, "s", {"rtl/new.v": "2", "result": "2"})
+    assert listing(tmp_path) == {"rtl/mine.v": "precious", "rtl/new.v": "2", "result": "2"}
+
+
+def test_a_strangers_file_stops_everything(tmp_path):
+    (tmp_path / "result").write_text("precious")
+    with pytest.raises(BadInput, match="result exists and dexgen did not write it"):
+        publish(tmp_path, "s", {"a": "1", "result": "1"})
+    assert [path.name for path in tmp_path.iterdir()] == ["result"]
+
+
+def test_edits_to_our_files_are_kept(tmp_path):
+    publish(tmp_path, "s", {"a": "1", "b": "1"})
+    for name in "ab":
+        (tmp_path / name).write_text(f"my {name}")
+    publish(tmp_path, "s", {"b": "2"})
+    assert sorted(listing(tmp_path).values()) == ["2", "my a", "my b"]
+
+
+def test_a_full_disk_loses_no_earlier_result(tmp_path, monkeypatch):
+    publish(tmp_path, "s", {"a": "1", "result": "1"})
+    put = folder.put
+
+    def fill_up(content, target):
+        if content == "too much":
+            raise OSError(28, "No space left on device")
+        put(content, target)
+
+    monkeypatch.setattr(folder, "put", fill_up)
+    with pytest.raises(OSError):
+        publish(tmp_path, "s", {"a": "too much", "result": "2"})
+    assert listing(tmp_path) == {"a": "1", "result": "1"}
+
+
+def test_an_interruption_between_renames_leaves_no_result(tmp_path, monkeypatch):
+    publish(tmp_path, "s", {"a": "1", "b": "1", "result": "1"})
+    replace = type(tmp_path).replace
+
+    def interrupt(path, target):
+        if target.name == "b":
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(tmp_path), "replace", interrupt)
+        publish(tmp_path, "s", {"a": "2", "b": "2", "result": "2"})
+    assert listing(tmp_path) == {"a": "2", "b": "1"}
+    publish(tmp_path, "s", {"a": "3", "b": "3", "result": "3"})
+    assert listing(tmp_path) == {"a": "3", "b": "3", "result": "3"}

@@ -25,16 +25,16 @@ def metrics(step: Step, *names: str) -> list[str]:
 
 
 def analyse(netlist: Path, top: str, liberty: Path, sdc: str, period_ns: float) -> tuple[dict[str, Any], Path]:
-    """The figures of the path with the least slack, and OpenSTA's own report."""
+    """The least slack of any check, the critical path, and OpenSTA's own report."""
     script = render(Path(__file__).with_name("timing.tcl"), top=top)
     inputs: dict[str, Content] = {"cells.lib": liberty, "netlist.v": netlist, "design.sdc": sdc, "timing.tcl": script}
     command: Command = [require("sta"), "-no_init", "-no_splash", "-exit", "timing.tcl"]
-    wanted = ("startpoint", "endpoint", "slack_ns")
+    wanted = ("startpoint", "endpoint", "slack_ns", "path_slack_ns")
     step = run_step("sta", [command], inputs, ["timing.txt"], errors=_FAILURES, check=lambda s: metrics(s, *wanted))
-    start, end, slack = metrics(step, *wanted)
+    start, end, slack, path_slack = metrics(step, *wanted)
     points = re.findall(r"^POINT (\S+) (\S+) (\S+)$", step.log, re.M)
     figures = {
-        "critical_path_ns": round(period_ns - float(slack), 3),
+        "critical_path_ns": round(period_ns - float(path_slack), 3),
         "slack_ns": round(float(slack), 3),
         "timing_met": float(slack) >= 0,
         "critical_path": {

@@ -1,4 +1,13 @@
 # Times netlist.v under design.sdc, and prints each figure on a line that starts with METRIC.
+
+proc least_slack {args} {
+  set worst {}
+  foreach path [find_timing_paths -path_delay max {*}$args] {
+    if {$worst eq {} || [$path slack] < [$worst slack]} { set worst $path }
+  }
+  return $worst
+}
+
 # Old releases of OpenSTA carry on after an error, so all of it is one procedure, which an error ends.
 proc analyse {} {
   read_liberty cells.lib
@@ -10,9 +19,11 @@ proc analyse {} {
   }
   report_checks -path_delay max -digits 3 -fields {slew capacitance fanout} > timing.txt
 
-  set worst {}
-  foreach path [find_timing_paths -path_delay max] {
-    if {$worst eq {} || [$path slack] < [$worst slack]} { set worst $path }
+  set worst [least_slack]
+  puts "METRIC slack_ns [expr {[$worst slack] * 1e9}]"
+  # Paths into latches and clock gates can have half a clock, so their slack says little of the clock rate.
+  if {[$worst slack] >= 0} {
+    set worst [least_slack -to [concat [all_registers -edge_triggered -data_pins] [all_outputs]]]
   }
   foreach point [get_property $worst points] {
     set pin [$point pin]
@@ -23,7 +34,7 @@ proc analyse {} {
   }
   puts "METRIC startpoint [get_full_name [get_property $worst startpoint]]"
   puts "METRIC endpoint [get_full_name $pin]"
-  puts "METRIC slack_ns [expr {[$worst slack] * 1e9}]"
+  puts "METRIC path_slack_ns [expr {[$worst slack] * 1e9}]"
 }
 
 if {[catch analyse message]} { puts "Error: $message" }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,18 @@ def read_toml(path: StrPath, newest_format: int) -> dict[str, Any]:
         typed = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from error
+    table = lower_keys(typed, str(path))
+    check_format(Path(path), table.pop("format", 1), newest_format)
+    return table
+
+
+def lower_keys(typed: Mapping[str, Any], where: str) -> dict[str, Any]:
     table: dict[str, Any] = {}
     for key, value in typed.items():
         name = key.strip().lower()
         if name in table:
-            raise BadInput(f"{path} sets {name!r} twice")
+            raise BadInput(f"{where} sets {name!r} twice")
         table[name] = value
-    check_format(Path(path), table.pop("format", 1), newest_format)
     return table
 
 

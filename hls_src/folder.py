@@ -9,7 +9,7 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -48,9 +48,7 @@ def publish(folder: StrPath, section: str, files: Mapping[str, Content]) -> None
     from filelock import FileLock  # Slow to import, and `--help` never needs it.
 
     root = Path(folder)
-    if root.exists() and not root.is_dir():
-        raise BadInput(f"cannot write into {root}: it is not a folder")
-    ledger = root / ".dexgen" / f"{section}.json"
+    ledger = _ledger_of(root, section)
     hashes = {name: digest(content) for name, content in files.items()}
     _refuse_strangers(root, hashes, _read_ledger(ledger))
     ledger.parent.mkdir(parents=True, exist_ok=True)
@@ -65,6 +63,18 @@ def publish(folder: StrPath, section: str, files: Mapping[str, Content]) -> None
             for name in [*list(files)[-1:], *reversed([name for name in known if name not in files])]:
                 (root / name).unlink(missing_ok=True)
         _write_ledger(ledger, {name: [value] for name, value in hashes.items()})
+
+
+def check_section(folder: StrPath, section: str, names: Iterable[str]) -> None:
+    """Refuse now, before long work, files that `publish` would not replace."""
+    root = Path(folder)
+    _refuse_strangers(root, dict.fromkeys(names, ""), _read_ledger(_ledger_of(root, section)))
+
+
+def _ledger_of(root: Path, section: str) -> Path:
+    if root.exists() and not root.is_dir():
+        raise BadInput(f"cannot write into {root}: it is not a folder")
+    return root / ".dexgen" / f"{section}.json"
 
 
 def _read_ledger(ledger: Path) -> dict[str, list[str]]:

@@ -18,14 +18,19 @@ def _parser() -> Any:
         return VerilogParser(outputdir=tables, debug=False)
 
 
-def read_back(sources: Iterable[str], top: str) -> dict[str, Any]:
-    """`ports` of `top` in order, and `modules`: for each, how many of which other modules it holds."""
-    definitions = {
+def parse(sources: Iterable[str]) -> dict[str, Any]:
+    """Pyverilog's tree of each module, by name."""
+    return {
         found.name: found
         for text in sources
         for found in _parser().parse(text).description.definitions
         if isinstance(found, ast.ModuleDef)
     }
+
+
+def read_back(sources: Iterable[str], top: str) -> dict[str, Any]:
+    """`ports` of `top` in order, and `modules`: for each, how many of which other modules it holds."""
+    definitions = parse(sources)
     declared = [d for item in definitions[top].items if isinstance(item, ast.Decl) for d in item.list]
     ports = [
         {

@@ -15,7 +15,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from dexgen.flows.network.brats import PATCH, Case, load_case
+from dexgen.flows.network.brats import PATCH, Case, load_cases
 
 CROP = 96
 BATCH = 12
@@ -144,8 +144,10 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.output.exists():
         parser.error(f"{arguments.output} already exists")
+    cases = load_cases(arguments.cases)
+    if unlabelled := [case.name for case in cases if case.regions is None or not case.regions.any()]:
+        parser.error(f"{unlabelled[0]} has no labelled tumour")
     torch.manual_seed(0)
-    cases = [load_case(path) for path in sorted(arguments.cases.iterdir())]
     export(train(Crops(cases, np.random.default_rng(0)), arguments.steps), arguments.output)
 
 

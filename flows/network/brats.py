@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -126,6 +127,22 @@ def load_case(path: Path) -> Case:
     return _prepare(path.resolve().name.split(".nii")[0], np.stack(volumes), regions, affine)
 
 
+def load_cases(folder: Path) -> list[Case]:
+    """Every case in a folder, in the order of their names."""
+    found = sorted(path for path in folder.glob("[!.]*") if path.is_dir() or path.name.endswith((".nii", ".nii.gz")))
+    if not found:
+        raise BadInput(f"{folder} is not a folder of BraTS case folders or of Decathlon files")
+    return [load_case(path) for path in found]
+
+
+def pack(cases: Sequence[Case]) -> dict[str, NDArray[Any]]:
+    """Patches as calibration takes them: `x`, `case`, and `y` if every case has labels."""
+    patches = [case.patches() for case in cases]
+    arrays = {"x": np.concatenate(patches), "case": np.repeat([c.name for c in cases], [len(p) for p in patches])}
+    labels = [tile(case.regions) for case in cases if case.regions is not None]
+    return arrays | ({"y": np.concatenate(labels)} if len(labels) == len(cases) else {})
+
+
 def _prepare(
     name: str, scan: NDArray[np.float32], regions: NDArray[np.bool_] | None, affine: NDArray[np.float64]
 ) -> Case:
@@ -145,7 +162,7 @@ def _prepare(
 
 def phantom(slices: int = 6) -> Case:
     """A synthetic head with a ring-enhancing lesion, for trying the flow where there are no scans."""
-    x, y, z = np.ogrid[-120:120, -120:120, -20 : 20 : slices * 1j]  # type: ignore[misc]
+    x, y, z = np.ogrid[-120:120, -120:120, -20 : 20 : slices * 1j]
     head = np.sqrt((x / 68) ** 2 + (y / 86) ** 2 + (z / 70) ** 2)
     lesion = np.sqrt((x - 26) ** 2 + ((y + 14) / 1.2) ** 2 + z**2) + 2 * np.sin(x / 5) * np.cos(y / 7)
     folds = 0.04 * np.sin(17 * np.arctan2(y, x))

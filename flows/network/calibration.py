@@ -14,12 +14,13 @@ from dexgen.design import Design
 from dexgen.errors import BadInput, CheckFailed
 from dexgen.files import StrPath
 from dexgen.flows.network.dataset import Data, Example, check_unseen, hold_out, read_examples, spread
+from dexgen.flows.network.excerpts import OFF, Pair, take_excerpts
 from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.metrics import choose_metric
 from dexgen.flows.network.network import Network, exactly, load_network
 from dexgen.flows.network.plan import Plan
 from dexgen.flows.network.runners import own_runner
-from dexgen.flows.network.sensitivity import OFF, Pair, ladder, profile_layers
+from dexgen.flows.network.sensitivity import ladder
 from dexgen.flows.network.trials import Bench, Judge, Settings, Trial, describe
 from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job
@@ -30,7 +31,9 @@ log = logging.getLogger(__name__)
 _TRANSACTION_WORK = 400
 _SEARCH_WORK = 80 * 10**9  # 24 U-Net patches
 _SEARCH_SAMPLES = 1000
-_BATCH_WORK = 14 * 10**9
+# Samples go through together until a job has this much work, which hides the cost of the call.
+_JOB_WORK = 10**8
+_BATCH_WORK = 50 * 10**9
 _BATCH_SAMPLES = 250
 
 
@@ -48,14 +51,16 @@ def calibrate(
     holdout: float = 0.25,
     samples: int | None = None,
     uniform: bool = False,
+    align: bool = True,
     executor: Executor | None = None,
 ) -> Plan:
     """The plan of least effort that loses at most `budget` points in every score on the calibration data.
 
     The loss is counted from `float_model`, or else from the exact INT8 model. First comes the paper's search,
-    one skip and one prune for all layers; then, unless `uniform`, thresholds per layer. Both explore on
-    `samples` of the data and confirm on all of it. The plan's `record` has every trial, and the accuracy on
-    `test`, or else on the last `holdout` of `data`, which the search never sees.
+    one skip and one prune for all layers; then, unless `uniform`, thresholds per layer, which with `align` also
+    aligns the operands wherever that saves effort. Both explore on `samples` of the data and confirm on all of it.
+    The plan's `record` has every trial, and the accuracy on `test`, or else on the last `holdout` of `data`, which
+    the search never sees.
     """
     arguments = dict(locals())
     if run := own_runner(design, "calibrate"):
@@ -83,11 +88,11 @@ def calibrate(
     chosen = {"exact": judge({})}
     if chosen["exact"].loss > budget:
         raise CheckFailed(f"INT8 alone loses {chosen['exact'].loss:.2f} points, which is over the budget of {budget}")
-    profiles = profile_layers(bench, few, executor)
+    excerpts = take_excerpts(bench, few, False, executor)
     screen = judge if len(few) == len(examples) else Judge(bench, few, executor)
     grid = {}
     for pair in _pairs(design):
-        grid[pair] = screen({name: profile.setting(pair) for name, profile in profiles.items()})
+        grid[pair] = screen({name: excerpt.setting(pair) for name, excerpt in excerpts.items()})
         _tell(f"skip {pair[0]}, prune {pair[1]}", grid[pair])
     passing = sorted((trial for trial in grid.values() if trial.loss <= budget), key=_rank)
     confirmed = (judge(trial.settings) for trial in passing)
@@ -95,7 +100,8 @@ def calibrate(
     _tell("uniform, on all the samples", chosen["uniform"])
     climbed: list[Trial] = []
     if not uniform:
-        climbed = _climb(judge, ladder(bench, profiles, few, executor), budget)
+        forms = [excerpts, take_excerpts(bench, few, True, executor)] if align else [excerpts]
+        climbed = _climb(judge, ladder(bench, forms, few, executor), budget)
         chosen["per_layer"] = min((t for t in (chosen["uniform"], *climbed) if t.loss <= budget), key=_rank)
 
     record = {
@@ -126,17 +132,18 @@ def _bench(
     output = output or (network.sign or network.outputs)[0]
     if output not in network.outputs:
         raise BadInput(f"the model has no output {output!r}: its outputs are {', '.join(network.outputs)}")
-    sample, work = dict(example.feed), 1
+    sample, works = dict(example.feed), []
 
     def solve(layer: Layer, group: int, job: Job) -> Any:
-        nonlocal work
-        work += math.prod(job.shape) * (job.fan_in + _TRANSACTION_WORK)
+        works.append(math.prod(job.shape) * (job.fan_in + _TRANSACTION_WORK))
         return exactly(layer, group, job)
 
     network.advance([sample], solve)
     judged = choose_metric(network, metric, output, sample[output], example.label)
     reference = load_network(float_model) if float_model else None
-    return Bench(network, design, judged, reference, min(-(-_BATCH_WORK // work), _BATCH_SAMPLES)), work
+    work = max(1, sum(works))
+    batch = max(1, min(_JOB_WORK * len(works) // work, _BATCH_WORK // work, _BATCH_SAMPLES))
+    return Bench(network, design, judged, reference, batch), work
 
 
 def _pairs(design: Design) -> Iterable[Pair]:
@@ -147,7 +154,7 @@ def _pairs(design: Design) -> Iterable[Pair]:
 
 def _climb(judge: Judge, rungs: Sequence[Settings], budget: float) -> list[Trial]:
     """The trials of a bisection for the highest rung within the budget."""
-    low, high, trials = 0, len(rungs), []
+    low, high, trials = -1, len(rungs), []
     while high - low > 1:
         middle = (low + high) // 2
         trials.append(trial := judge(rungs[middle]))

@@ -66,7 +66,7 @@ class Convolution:
         sizes = [size + sum(pads) for size, pads in zip(space, padding, strict=True)]
         padded = np.full((len(images), *sizes, self.channels), fill, images.dtype)
         padded[:, *(slice(pads[0], pads[0] + size) for size, pads in zip(space, padding, strict=True))] = images
-        view = sliding_window_view(padded, self.reach, tuple(range(1, len(space) + 1)))  # type: ignore[call-overload]
+        view = sliding_window_view(padded, self.reach, tuple(range(1, len(space) + 1)))
         strides, taps = ([slice(None, None, n) for n in steps] for steps in (self.strides, self.dilations))
         return np.asarray(view[:, *strides, :, *taps])
 

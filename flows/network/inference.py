@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.files import StrPath
+from dexgen.flows.backends import open_backend
 from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.network import HostNode, Network, load_network
-from dexgen.flows.network.plan import Plan, Setting, load_plan
+from dexgen.flows.network.plan import Plan, Setting, load_plan, set_up
 from dexgen.flows.network.runners import own_runner
 from dexgen.flows.network.samples import Inputs, Sink, Tensors, join
 from dexgen.flows.network.tally import Tally
-from dexgen.verify.backends import Backend, ModelBackend
+from dexgen.verify.backends import Backend
 from dexgen.verify.job import Job, Result
 
 Visit = Callable[[Layer, Job, Result], None]
@@ -85,7 +86,7 @@ def infer(
     `visit` sees every job, with its result, in the order that they run.
     `sink` takes each sample's outputs, which are then not kept.
     """
-    backend = on if isinstance(on, Backend) else ModelBackend(on)
+    backend = on if isinstance(on, Backend) else open_backend("model", on)
     if batch < 1:
         raise BadInput(f"batch must be at least 1, not {batch}")
     if run := own_runner(backend.design, "infer"):
@@ -102,6 +103,7 @@ def infer(
     for _ in samples:  # a bad value in the last sample should not cost the whole run
         pass
     meter = Meter(backend, plan.layers if plan else {}, visit)
+    network = set_up(network, plan.layers) if plan else network
     kept: list[Tensors] = []
     for start in range(0, len(samples), batch):
         group = [samples[index] for index in range(start, min(start + batch, len(samples)))]

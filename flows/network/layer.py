@@ -29,6 +29,8 @@ class Operands:
     input_zero_point: int | str
     """A number, or the name of the tensor that holds it at run time."""
     output: Requantization | Unrounded
+    input_shift: int = 0
+    """1 if the input is int8 and never negative, and goes to the engine doubled, as uint8."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,8 @@ class Layer:
                 raise BadInput(f"layer {self.name} has several input zero points, and the engine takes one")
             zero_point = int(samples[0][zero_point].item())
         inputs, zero_point = _recode([sample[self.input] for sample in samples], zero_point)
+        if self.operands.input_shift:
+            inputs = [x.view(np.uint8) << self.operands.input_shift for x in inputs]
         bias = (
             self.operands.bias - zero_point * weights.sum(axis=1, dtype=np.int64) if zero_point else self.operands.bias
         )

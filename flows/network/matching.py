@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from dexgen.flows.network.layer import Layer, Operands
 from dexgen.flows.network.quantizers import HostOnly, Quantizer, Weights, coding_of, quantizer_of
 from dexgen.flows.network.rectifier import is_rectified, limits_of
 from dexgen.flows.network.requantization import ACCUMULATOR_BITS, Requantization, Unrounded
+from dexgen.verify.job import Mode
 
 # What each input of an operator is; `x_` and so on are scales and zero points.
 _CODED = "x x_scale x_zero w w_scale w_zero"
@@ -62,7 +64,7 @@ class _Match:
         if 0 in shape or len(shape) < {"Conv": 3, "Gemm": 2, "MatMul": 1}[self.operator]:
             raise HostOnly(f"its weights have shape {shape}")
         if self.operator != "Conv":
-            if 1 in np.trim_zeros(np.array(shape[:-2]) - 1, "f") + 1:
+            if 1 in itertools.dropwhile(lambda size: size == 1, shape[:-2]):
                 raise HostOnly(f"its stack of weights, {shape}, is broadcast along an inner axis")
             return Product(shape[::-1] if self.transposed else shape, bool(attribute(self.node, "transA", 0)))
         rank, groups = len(shape) - 2, attribute(self.node, "group", 1)
@@ -88,9 +90,10 @@ class _Match:
         """A constant that is added to the output, if it has one value for each filter and adds no axis."""
         if name not in self.graph.constants or (isinstance(geometry, Product) and geometry.groups > 1):
             return None
-        values, space = self.graph.value(name).astype(np.float64), len(geometry.kernel)
-        rank = len(geometry.weight_shape) - 1 if isinstance(geometry, Product) else 0
-        fitting = (1, geometry.filters, *[1] * space)[2 - rank if self.operator == "MatMul" and rank < 2 else 0 :]
+        fitting = (1, geometry.filters, *[1] * len(geometry.kernel))
+        if self.operator == "MatMul":  # its output may have just the filters' axis, or not even that
+            fitting = self.graph.value(self["w"]).shape[1:][-1:]
+        values = self.exact(name)
         sizes = zip(values.shape[::-1], fitting[::-1], strict=False)
         if values.ndim > len(fitting) or any(size not in (1, fit) for size, fit in sizes):
             return None
@@ -99,12 +102,9 @@ class _Match:
     def bias(self, geometry: Geometry) -> NDArray[np.float64]:
         """The node's own bias, and that of any Add straight after it: real, or as a QOperator has it."""
         total = np.zeros(geometry.filters)
-        if self["bias"]:
-            if self.operator == "Conv" and self["bias"] in self.graph.constants:
-                own = self.exact(self["bias"])
-            elif (own_or_none := self.per_filter(self["bias"], geometry)) is not None:
-                own = np.broadcast_to(self.exact(self["bias"]).ravel(), own_or_none.shape)
-            else:
+        if name := self["bias"]:
+            listed = self.operator == "Conv" and name in self.graph.constants
+            if (own := self.exact(name) if listed else self.per_filter(name, geometry)) is None:
                 raise HostOnly("its bias is not one constant for each filter")
             total += own * attribute(self.node, "beta", 1.0)
         while self.real and (add := self.graph.only_reader(self.output, "Add")):
@@ -157,8 +157,8 @@ def float_layer(graph: Graph, node: NodeProto) -> Layer:
     match = _Match(graph, node)
     geometry = match.geometry(graph.value(match["w"]).shape)
     biased = bool(match.bias(geometry).any())
-    mode = "relu" if is_rectified(graph, match.output) else "linear"
-    return Layer(label(node), match.operator, match["x"], match.output, geometry, mode, biased, None)  # type: ignore[arg-type]
+    mode: Mode = "relu" if is_rectified(graph, match.output) else "linear"
+    return Layer(label(node), match.operator, match["x"], match.output, geometry, mode, biased, None)
 
 
 def quantized_layer(graph: Graph, node: NodeProto) -> Layer:

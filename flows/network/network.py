@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,21 @@ from onnx import NodeProto, helper
 
 from dexgen.errors import BadInput
 from dexgen.files import StrPath
+from dexgen.flows.network.alignment import align, non_negative
 from dexgen.flows.network.graph import MOVEMENT, Graph, label, reads
 from dexgen.flows.network.host import HostStep
 from dexgen.flows.network.layer import Layer, Solve
 from dexgen.flows.network.matching import FORMS, NotQuantized, float_layer, quantized_layer
 from dexgen.flows.network.quantizers import HostOnly
 from dexgen.flows.network.requantization import Unrounded
-from dexgen.flows.network.runtime import blame_input, read_model
+from dexgen.flows.network.runtime import blame_input, open_session, read_model
 from dexgen.flows.network.samples import Inputs, Samples, Tensors
 from dexgen.verify.job import Job, activate
 
 Step = Layer | HostStep
 # Operators that keep the order of values and the place of the cut, so that labels can skip them.
 _MONOTONE = ("QuantizeLinear", "DequantizeLinear", "Relu", "Sigmoid", "Tanh")
+_CACHED_OPERANDS = 2**17
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,14 @@ class HostNode:
 
 def exactly(layer: Layer, group: int, job: Job) -> NDArray[np.int64]:
     """A job's values with no engine and no approximate exit."""
-    return activate(job.accumulators(), job.mode)
+    # Float32 is twice as fast, and exact while no partial sum can reach 2**24.
+    real: Any = np.float32 if 255 * np.abs(job.w, dtype=np.int32).sum(axis=1).max() < 2**24 else np.float64
+    weights, sums = job.w.T.astype(real), np.empty(job.shape, np.int64)
+    step = max(256, _CACHED_OPERANDS // job.fan_in)
+    for start in range(0, len(sums), step):
+        sums[start : start + step] = job.x[start : start + step].astype(real) @ weights
+    sums += job.bias
+    return activate(sums, job.mode)
 
 
 class Network:
@@ -56,7 +66,7 @@ class Network:
         items, reasons = _find_layers(self.graph)
         for output in self.sign:
             _decide_by_sign(self.graph, items, output)
-        self.steps = _schedule(self.graph, items)
+        self.steps = self._plain_steps = _schedule(self.graph, items)
         self.layers = tuple(step for step in self.steps if isinstance(step, Layer))
         self.host = tuple(
             HostNode(label(node), node.op_type, reasons.get(id(node), ""))
@@ -74,9 +84,34 @@ class Network:
         """An executor sends the model itself: sessions cannot travel."""
         return Network, (self.graph.model, self.name, self.sign)
 
+    @cached_property
+    def session(self) -> Any:
+        """The whole model on onnxruntime."""
+        return open_session(self.graph.model)
+
     def with_sign(self, outputs: Iterable[str]) -> Network:
         """This network with just `outputs` decided by sign."""
         return self if set(outputs) == set(self.sign) else Network(self.graph.model, self.name, outputs)
+
+    def with_aligned(self, names: Collection[str]) -> Network:
+        """A copy for this process in which those layers have their operands aligned."""
+        twin = object.__new__(Network)
+        vars(twin).update(vars(self))
+        twin.steps = tuple(
+            self._aligned[step.name] if isinstance(step, Layer) and step.name in names else step
+            for step in self._plain_steps
+        )
+        twin.layers = tuple(step for step in twin.steps if isinstance(step, Layer))
+        return twin
+
+    @cached_property
+    def _aligned(self) -> dict[str, Layer]:
+        unsigned = non_negative(self.graph)
+        return {
+            layer.name: align(layer, layer.input in unsigned and self.graph.dtype(layer.input) == np.int8)
+            for layer in self._plain_steps
+            if isinstance(layer, Layer)
+        }
 
     def require_quantized(self) -> None:
         if any(layer.operands is None for layer in self.layers):

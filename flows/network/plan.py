@@ -22,9 +22,16 @@ class Setting:
     skip: int | None = None
     prune: int | None = None
     learned: Sequence[Mapping[str, Any]] = ()
+    aligned: bool = False
+    """Whether the layer runs with its operands aligned. The thresholds then refer to its scaled accumulators."""
 
     def thresholds(self, group: int = 0) -> Thresholds:
         return Thresholds(self.skip, self.prune, self.learned[group] if self.learned else {})
+
+
+def set_up(network: Network, settings: Mapping[str, Setting]) -> Network:
+    """`network` with the operands that `settings` were chosen for."""
+    return network.with_aligned({name for name, setting in settings.items() if setting.aligned})
 
 
 @dataclass(frozen=True)
@@ -63,7 +70,12 @@ class Plan:
 
 def save_plan(plan: Plan, path: files.StrPath) -> None:
     layers = {
-        name: {"skip": s.skip, "prune": s.prune, **({"learned": list(s.learned)} if s.learned else {})}
+        name: {
+            "skip": s.skip,
+            "prune": s.prune,
+            "aligned": s.aligned,
+            **({"learned": list(s.learned)} if s.learned else {}),
+        }
         for name, s in plan.layers.items()
     }
     content = {"model_sha256": plan.model_sha256, "engine": plan.engine, "sign": plan.sign, "layers": layers}
@@ -86,12 +98,14 @@ def load_plan(path: files.StrPath) -> Plan:
 
 
 def _setting(entry: object, where: str) -> Setting:
-    if not isinstance(entry, dict) or not entry.keys() <= {"skip", "prune", "learned"}:
-        raise BadInput(f"{where}: the keys of a layer are skip, prune and learned")
+    if not isinstance(entry, dict) or not entry.keys() <= {"skip", "prune", "aligned", "learned"}:
+        raise BadInput(f"{where}: the keys of a layer are skip, prune, aligned and learned")
     for policy in ("skip", "prune"):
         if type(entry.get(policy)) not in (int, type(None)):
             raise BadInput(f"{where}: {policy} must be a whole number or null, not {entry[policy]!r}")
     learned = entry.get("learned", [])
     if not isinstance(learned, list) or not all(isinstance(group, dict) for group in learned):
         raise BadInput(f"{where}: learned must be a list of objects")
-    return Setting(entry.get("skip"), entry.get("prune"), tuple(learned))
+    if not isinstance(aligned := entry.get("aligned", False), bool):
+        raise BadInput(f"{where}: aligned must be true or false, not {aligned!r}")
+    return Setting(entry.get("skip"), entry.get("prune"), tuple(learned), aligned)

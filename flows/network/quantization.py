@@ -12,7 +12,7 @@ from onnxruntime import quantization
 
 from dexgen import files
 from dexgen.errors import BadInput
-from dexgen.flows.network.runtime import blame_input, open_session, read_model
+from dexgen.flows.network.runtime import blame_input, open_session, opset_of, read_model
 from dexgen.flows.network.samples import Inputs, Samples, Tensors, ports_of
 
 _OPSET = 13  # the first with per-channel scales
@@ -76,6 +76,4 @@ def _upgraded(model: onnx.ModelProto) -> onnx.ModelProto:
     inputs = [value for value in model.graph.input if value.name in needed]
     del model.graph.input[:]
     model.graph.input.extend(inputs)
-    if any(entry.domain in ("", "ai.onnx") and entry.version < _OPSET for entry in model.opset_import):
-        return version_converter.convert_version(model, _OPSET)
-    return model
+    return version_converter.convert_version(model, _OPSET) if opset_of(model) < _OPSET else model

@@ -75,8 +75,9 @@ class Weights:
     def behind(cls, graph: Graph, tensor: str) -> Weights | None:
         """The weights of a tensor that a DequantizeLinear makes, perhaps then transposed or reshaped."""
         if node := graph.made_by(tensor, "DequantizeLinear"):
-            names = (operand(node, index) for index in range(3))
-            return cls.read(graph, *names, axis=attribute(node, "axis", 1), block=attribute(node, "block_size", 0))
+            stored, scale, zero_point = (operand(node, index) for index in range(3))
+            axis, block = attribute(node, "axis", 1), attribute(node, "block_size", 0)
+            return cls.read(graph, stored, scale, zero_point, axis, block)
         if (node := graph.made_by(tensor, *MOVEMENT)) and (before := cls.behind(graph, node.input[0])):
             parts = (np.ascontiguousarray(part) for part in (before.levels, before.scales))
             return cls(*(graph.evaluate([node], tensor, {node.input[0]: part}) for part in parts))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 MULTIPLIER_BITS = 30
+MAX_SHIFT = 62
 ACCUMULATOR_BITS = 32
 """Of the magnitude, so that an accumulator times a multiplier, with its rounding, fits int64."""
 
@@ -33,7 +34,7 @@ class Requantization:
     ) -> Requantization:
         """For `ratio` output steps per accumulator step."""
         ratio = ratio.clip(2.0**-40, 2.0**20)  # beyond these, every output is zero or saturated already
-        shift = np.minimum(MULTIPLIER_BITS - np.frexp(ratio)[1].astype(np.int64), 62)
+        shift = np.minimum(MULTIPLIER_BITS - np.frexp(ratio)[1].astype(np.int64), MAX_SHIFT)
         multiplier = np.minimum(np.rint(np.ldexp(ratio, shift)).astype(np.int64), 2**MULTIPLIER_BITS - 1)
         return cls(multiplier, shift, zero_point, low, high, dtype)
 

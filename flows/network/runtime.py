@@ -10,11 +10,12 @@ from typing import Any
 import onnx
 import onnxruntime
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import inliner
+from onnx import inliner, version_converter
 
 from dexgen.errors import BadInput, DexgenError
 
 MAX_MODEL_BYTES = 2**30
+_SETTLED_OPSET = 21  # onnx defines newer opsets before onnxruntime has their kernels
 
 
 def read_model(path: Path) -> onnx.ModelProto:
@@ -59,4 +60,13 @@ def open_session(model: onnx.ModelProto, simplified: Path | None = None) -> Any:
     options.enable_cpu_mem_arena = False  # an arena for each of a hundred sessions would add up
     options.log_severity_level = 4
     with blame_input("onnxruntime cannot load the model"):
-        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        try:
+            return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+        except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+            if opset_of(model) <= _SETTLED_OPSET:
+                raise
+            return open_session(version_converter.convert_version(model, _SETTLED_OPSET), simplified)
+
+
+def opset_of(model: onnx.ModelProto) -> int:
+    return max((entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")), default=0)

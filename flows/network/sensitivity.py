@@ -11,6 +11,7 @@ Trying every threshold of every layer on the whole network would take thousands 
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,42 +22,31 @@ from typing import Any
 
 import numpy as np
 
-from dexgen.design import Design
-from dexgen.flows.network.dataset import Example, spread
+from dexgen.flows.network.dataset import Example
+from dexgen.flows.network.excerpts import OFF, Excerpt, Pair
 from dexgen.flows.network.inference import Meter
 from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.metrics import Floats
 from dexgen.flows.network.network import exactly
-from dexgen.flows.network.plan import Setting
+from dexgen.flows.network.plan import Setting, set_up
 from dexgen.flows.network.trials import Bench, Settings, fan_out
 from dexgen.verify.backends import ModelBackend
-from dexgen.verify.job import Ints, Job
-from dexgen.verify.passes import pass_jobs
+from dexgen.verify.engines import model_of
 
-Pair = tuple[int | None, int | None]
-"""Skip and prune."""
-OFF: Pair = (None, None)
-
-_RUN = 64  # Windows are kept in runs of neighbours, since an engine's effort may depend on their order.
-_LEARNING_WINDOWS = 4096
-_TRIAL_TRANSACTIONS = 2**16
-_TRIAL_WINDOWS = 512  # at least
-_TRIAL_GROUPS = 8
-_LEVELS = 7  # of each policy: the boldest that are not hopeless
-_HOPELESS = 0.5  # squared error, as a share of the variance of the layer's output
-_PROBE = 0.02  # likewise: well above rounding, and small enough for the rest of the network to respond linearly
+_LEVELS = 10  # of each policy, at most
+# Squared errors, as a share of the variance of the layer's output:
+_SLIGHT = 1e-4
+_PROBE = 0.02  # well above rounding, and small enough for the rest of the network to respond linearly
+_HOPELESS = 0.5
 
 
 @dataclass(frozen=True)
 class Profile:
-    """One layer alone: the effort of each pair over all the examples, and its error as a share of the variance."""
+    """One layer alone: for each pair its setting, its effort over all the examples, and its error."""
 
-    learned: Sequence[Mapping[str, Any]]
+    settings: Mapping[Pair, Setting]
     effort: Mapping[Pair, float]
     error: Mapping[Pair, float]
-
-    def setting(self, pair: Pair) -> Setting:
-        return Setting() if pair == OFF else Setting(*pair, self.learned)
 
     def probes(self) -> dict[int, Pair]:
         """For each policy by its place in a pair, the pair that uses it alone with an error nearest `_PROBE`."""
@@ -73,85 +63,41 @@ class Profile:
         return gains.get(0, spare) * by_skip + gains.get(1, spare) * (self.error[pair] - by_skip)
 
 
-def _runs(count: int, wanted: int) -> Ints:
-    """About `wanted` of `count` rows, in runs. They are drawn by chance: a stride would follow image columns."""
-    runs = -(-count // _RUN)
-    starts = np.sort(np.random.default_rng(count).choice(runs, min(runs, -(-wanted // _RUN)), replace=False))
-    rows = (starts[:, None] * _RUN + np.arange(_RUN)).ravel()
-    return rows[rows < count]
-
-
-def _collect(bench: Bench, share: float, examples: Sequence[Example]) -> dict[str, list[tuple[int, int, Job]]]:
-    """By layer, its jobs on exact inputs with just a few windows: (group, windows in the whole job, job)."""
-    kept: dict[str, list[tuple[int, int, Job]]] = {}
-
-    def solve(layer: Layer, group: int, job: Job) -> Any:
-        rows = _runs(len(job.x), math.ceil(share * _LEARNING_WINDOWS))
-        kept.setdefault(layer.name, []).append((group, len(job.x), replace(job, x=job.x[rows])))
-        return exactly(layer, group, job)
-
-    bench.network.advance([dict(example.feed) for example in examples], solve)
-    return kept
-
-
-def _profile(design: Design, layer: Layer, parts: Sequence[tuple[int, int, Job]]) -> Profile:
-    backend, groups = ModelBackend(design), layer.geometry.groups
-    model = backend.model
-    jobs = [replace(parts[g][2], x=np.concatenate([job.x for _, _, job in parts[g::groups]])) for g in range(groups)]
-    passes = [pass_jobs(job, model.capacity) for job in jobs]
-    learned = [model.learn(only[0]) if len(only) == 1 else {} for only in passes]
-    learned = learned if any(learned) else []
-
-    tried = spread(groups, _TRIAL_GROUPS)
-    filters = len(tried) * len(jobs[0].w)
-    rows = _runs(len(jobs[0].x), max(_TRIAL_WINDOWS, _TRIAL_TRANSACTIONS // filters))
-    jobs = [replace(job, x=job.x[rows]) for job in jobs]
-    weight = sum(windows for _, windows, _ in parts) / (len(rows) * len(tried))
-    exact = [exactly(layer, group, job) for group, job in enumerate(jobs)]
-    truth = layer.finish(exact).astype(np.float64)
-    variance = max(float(truth.var()), 1e-30) * len(rows) * filters
-    effort: dict[Pair, float] = {}
-    error: dict[Pair, float] = {}
-
-    def measure(pair: Pair) -> float:
-        if pair not in error:
-            values, effort[pair] = list(exact), 0.0
-            for group in tried:
-                job = replace(jobs[group], thresholds=Setting(*pair, learned).thresholds(group))
-                result = backend.run(job)
-                values[group] = result.value
-                effort[pair] += weight * model.effort(job, result)
-            error[pair] = float(np.square(layer.finish(values) - truth).sum()) / variance
-        return error[pair]
+def _profile(variants: Sequence[Excerpt]) -> Profile:
+    """Of a layer's plain and aligned excerpts, the one that takes less effort, under each pair worth trying."""
+    fair = [variant for variant in variants if variant.full_cycles() <= variants[0].full_cycles()]
+    excerpt = min(fair, key=lambda variant: variant.measure(OFF)[0])
+    measure, model = functools.cache(excerpt.measure), model_of(excerpt.design)
+    measured = {OFF: measure(OFF)}
 
     def useful(policy: str) -> list[int | None]:
-        levels = model.all_levels(policy) if policy in design.policies else ()
-        alone = (lambda level: (level, None)) if policy == "skip" else (lambda level: (None, level))
-        hopeful = list(itertools.takewhile(lambda level: measure(alone(level)) < _HOPELESS, levels))
-        while len(hopeful) > 1 and effort[alone(hopeful[-1])] >= effort[alone(hopeful[-2])]:
-            hopeful.pop()  # past the top digit, a threshold does nothing more
-        return [None, *hopeful[-_LEVELS:]]
+        # A head that decides by sign leaves at its first digit already, and any error there turns a label.
+        usable = policy in excerpt.design.policies and excerpt.layer.mode != "sign"
+        found = []
+        for level in model.all_levels(policy) if usable else ():
+            effort, error = measure((level, None) if policy == "skip" else (None, level))
+            if error >= _HOPELESS:
+                break
+            if effort < measured[OFF][0]:
+                found.append((level, error))
+        first_felt = next((index for index, (_, error) in enumerate(found) if error > _SLIGHT), len(found))
+        start = max(0, min(first_felt - 1, len(found) - _LEVELS))
+        return [None, *(level for level, _ in found[start : start + _LEVELS])]
 
-    for pair in itertools.product(useful("skip"), useful("prune")):
-        measure(pair)
-    kept = [pair for pair in error if error[pair] < _HOPELESS]
-    return Profile(learned, {pair: effort[pair] for pair in kept}, {pair: error[pair] for pair in kept})
-
-
-def profile_layers(bench: Bench, examples: Sequence[Example], executor: Executor | None) -> dict[str, Profile]:
-    batches, layers = bench.batches(examples), bench.network.layers
-    collected = list(fan_out(executor, partial(_collect, bench, 1 / len(batches)), batches))
-    layers = tuple(layer for layer in layers if layer.name in collected[0])
-    parts = ([part for batch in collected for part in batch[layer.name]] for layer in layers)
-    profiles = fan_out(executor, partial(_profile, bench.design), layers, parts)
-    return {layer.name: profile for layer, profile in zip(layers, profiles, strict=True)}
+    measured |= {pair: measure(pair) for pair in itertools.product(useful("skip"), useful("prune"))}
+    kept = {pair: found for pair, found in measured.items() if pair == OFF or found[1] < _HOPELESS}
+    return Profile(
+        {pair: excerpt.setting(pair) for pair in kept},
+        {pair: effort for pair, (effort, _) in kept.items()},
+        {pair: error for pair, (_, error) in kept.items()},
+    )
 
 
 def _probe(
-    bench: Bench, probes: Mapping[str, Mapping[int, Setting]], examples: Sequence[Example]
+    bench: Bench, lossless: Settings, probes: Mapping[str, Mapping[int, Setting]], examples: Sequence[Example]
 ) -> tuple[Floats, dict[tuple[str, int], Floats]]:
     """By output channel: the exact output's energy, and the squared change that each probe makes to it."""
-    network, backend = bench.network.with_sign(()), ModelBackend(bench.design)
+    network, backend = set_up(bench.network, lossless), ModelBackend(bench.design)
 
     def softened(samples: Sequence[Mapping[str, Any]], start: int, first: Any) -> Floats:
         branch = [dict(sample) for sample in samples]
@@ -181,12 +127,19 @@ def _hull(profile: Profile, gains: Mapping[int, float]) -> Iterator[tuple[float,
 
 
 def ladder(
-    bench: Bench, profiles: Mapping[str, Profile], examples: Sequence[Example], executor: Executor | None
+    bench: Bench, excerpts: Sequence[Mapping[str, Excerpt]], examples: Sequence[Example], executor: Executor | None
 ) -> list[Settings]:
-    """Plans from the exact one to the boldest. Each differs from the one before in one layer."""
+    """Plans from a lossless one to the boldest. Each differs from the one before in one layer.
+
+    `excerpts` has the plain layers, and then any other form that they may take.
+    """
+    variants = [[form[name] for form in excerpts] for name in excerpts[0]]
+    profiles = dict(zip(excerpts[0], fan_out(executor, _profile, variants), strict=True))
+    lossless: Settings = {name: profile.settings[OFF] for name, profile in profiles.items()}
     pairs = {name: profile.probes() for name, profile in profiles.items()}
-    probes = {n: {p: profiles[n].setting(pair) for p, pair in pairs[n].items()} for n in pairs}
-    parts = list(fan_out(executor, partial(_probe, bench, probes), bench.batches(examples)))
+    probes = {n: {p: profiles[n].settings[pair] for p, pair in pairs[n].items()} for n in pairs}
+    on_logits = replace(bench, network=bench.network.with_sign(()))
+    parts = list(fan_out(executor, partial(_probe, on_logits, lossless, probes), bench.batches(examples)))
     # A small region counts as much as a large one; classes compete, so they share one scale.
     energy = np.maximum(sum(part[0] for part in parts), 1.0) if bench.metric.overlap else 1.0
     moves = []
@@ -199,7 +152,7 @@ def ladder(
         for price, pair in _hull(profile, gains):
             dearest = max(dearest, price)
             moves.append((dearest, name, pair))
-    rungs: list[Settings] = [{name: Setting() for name in profiles}]
+    rungs = [lossless]
     for _, name, pair in sorted(moves, key=lambda move: move[0]):
-        rungs.append({**rungs[-1], name: profiles[name].setting(pair)})
+        rungs.append({**rungs[-1], name: profiles[name].settings[pair]})
     return rungs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,8 +16,8 @@ from dexgen.flows.network.dataset import Example
 from dexgen.flows.network.inference import Meter
 from dexgen.flows.network.metrics import Floats, Metric
 from dexgen.flows.network.network import Network, exactly
-from dexgen.flows.network.plan import Setting
-from dexgen.flows.network.runtime import blame_input, open_session
+from dexgen.flows.network.plan import Setting, set_up
+from dexgen.flows.network.runtime import blame_input
 from dexgen.flows.network.samples import Tensors
 from dexgen.flows.network.tally import Tally
 from dexgen.verify.backends import ModelBackend
@@ -73,7 +73,7 @@ class Bench:
 
     def run(self, settings: Settings, examples: Sequence[Example]) -> tuple[list[Floats], Tally]:
         meter, samples = Meter(ModelBackend(self.design), settings), [dict(example.feed) for example in examples]
-        self.network.advance(samples, meter)
+        set_up(self.network, settings).advance(samples, meter)
         counts = [self._counts(sample, example) for sample, example in zip(samples, examples, strict=True)]
         return counts, Tally.total(meter.tallies.values())
 
@@ -81,9 +81,8 @@ class Bench:
         """Each example's target, and the counts that the model earns with no approximate exit."""
         name, samples = self.metric.output, [dict(example.feed) for example in examples]
         if self.reference:
-            session = open_session(self.reference.graph.model)
             with blame_input(f"{self.reference.name} does not have the inputs and outputs of {self.network.name}"):
-                outputs = [session.run([name], sample)[0] for sample in samples]
+                outputs = [self.reference.session.run([name], sample)[0] for sample in samples]
         else:
             self.network.advance(samples, exactly)
             outputs = [sample[name] for sample in samples]
@@ -103,8 +102,11 @@ class Bench:
         return self.metric.counts(sample[self.metric.output], example.label)
 
 
-def fan_out(executor: Executor | None, task: Callable[..., T], *arguments: Iterable[Any]) -> Iterator[T]:
-    return executor.map(task, *arguments) if executor else map(task, *arguments)
+def fan_out(executor: Executor | None, task: Callable[..., T], *arguments: Sequence[Any]) -> Iterator[T]:
+    """`map`, on the executor if there is one. Tasks travel in chunks, since each chunk carries the network."""
+    if executor is None:
+        return map(task, *arguments)
+    return executor.map(task, *arguments, chunksize=max(min(4, len(arguments[0]) // 4), 1))
 
 
 class Judge:
@@ -123,7 +125,7 @@ class Judge:
         return len(self._cases)
 
     def __call__(self, settings: Settings) -> Trial:
-        key = frozenset((name, s.skip, s.prune) for name, s in settings.items() if (s.skip, s.prune) != (None, None))
+        key = frozenset((name, s.skip, s.prune, s.aligned) for name, s in settings.items() if s != Setting())
         if key not in self._tried:
             parts = list(fan_out(self._executor, partial(self._bench.run, settings), self._batches))
             cases = self._bench.metric.case_scores(np.array([c for counts, _ in parts for c in counts]), self._cases)

@@ -8,16 +8,14 @@ import click
 
 from dexgen.design import Design
 from dexgen.flows.cli.network import model_argument, sign_option
-from dexgen.flows.cli.options import PATH, design_options
+from dexgen.flows.cli.options import PATH, design_options, executor_options
 from dexgen.flows.cli.output import Report, print_table, reporting
 
 
 def show(report: Report) -> None:
-    rows = [
-        [name, *("off" if level is None else level for level in levels.values())]
-        for name, levels in report["layers"].items()
-    ]
-    print_table("Thresholds", ["layer", "skip", "prune"], rows)
+    words = {"None": "off", "True": "yes", "False": "no"}
+    rows = [[name, *(words.get(str(v), v) for v in setting.values())] for name, setting in report["layers"].items()]
+    print_table("Thresholds", ["layer", "skip", "prune", "aligned"], rows)
     for key, title in (("calibration", "Calibration data"), ("held_out", "Held-out data, which calibration never saw")):
         if results := report.get(key):
             rows = [
@@ -46,20 +44,27 @@ def show(report: Report) -> None:
 @click.option("--holdout", default=0.25, show_default=True, metavar="SHARE", help="Of DATA, if there is no --test.")
 @click.option("--samples", type=int, metavar="N", help="Samples to explore on.  [default: by the model's size]")
 @click.option("--uniform", is_flag=True, help="One skip and one prune for all layers, as in the paper.")
+@click.option("--align/--no-align", default=True, help="Per layer, shift operands up into their spare bits.")
 @click.option("--plot", type=PATH, metavar="FILE.png", help="Gets a picture of the trade-off.")
-@click.option("-j", "--jobs", default=1, show_default=True, type=click.IntRange(1, 256), help="Processes.")
+@executor_options("1")
 @design_options
 @reporting(show)
 def command(
-    model: Path, data: Path, output: Path, plot: Path | None, jobs: int, design: Design, **options: Any
+    model: Path,
+    data: Path,
+    output: Path,
+    plot: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    design: Design,
+    **options: Any,
 ) -> Report:
     """Choose skip and prune thresholds under an accuracy budget.
 
     DATA is a .npy batch of inputs, or a .npz with inputs in x, labels in y and, optionally, case names in case.
     """
-    from concurrent.futures import ProcessPoolExecutor
-
     from dexgen.files import check_writable
+    from dexgen.flows.executors import open_executor
     from dexgen.flows.network.calibration import calibrate
     from dexgen.flows.network.plan import save_plan
 
@@ -68,10 +73,10 @@ def command(
         from dexgen.flows.network import pictures
 
         pictures.check_picture(plot)
-    with ProcessPoolExecutor(jobs) if jobs > 1 else nullcontext() as executor:
+    with nullcontext() if jobs in (None, 1) and scheduler is None else open_executor(jobs, scheduler) as executor:
         plan = calibrate(model, data, design, executor=executor, **options)
     save_plan(plan, output)
     if plot:
         pictures.save_figure(pictures.trade_off(plan), plot)
-    layers = {name: {"skip": setting.skip, "prune": setting.prune} for name, setting in plan.layers.items()}
+    layers = {name: {"skip": s.skip, "prune": s.prune, "aligned": s.aligned} for name, s in plan.layers.items()}
     return {**plan.record, "layers": layers, "output": str(output)}

@@ -1,0 +1,26 @@
+"""Pack a folder of cases as one .npz of patches (x), regions (y) and case names (case).
+
+python examples/unet/patches.py BRATS/calibration calibration.npz
+"""
+
+import argparse
+from pathlib import Path
+
+from dexgen.errors import DexgenError
+from dexgen.flows.arrays import write_npz
+from dexgen.flows.network.brats import load_cases, pack
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("cases", type=Path, help="a folder of BraTS case folders, or Decathlon's imagesTr")
+    parser.add_argument("output", type=Path)
+    arguments = parser.parse_args()
+    try:
+        write_npz(arguments.output, pack(load_cases(arguments.cases)))
+    except DexgenError as error:
+        parser.exit(error.exit_status, f"Error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -54,18 +54,17 @@ def map_to(device: Device, sources: Mapping[str, str], top: str, kept: Collectio
         sources=" ".join(f"rtl/{file}" for file in sources),
         top=top,
         kept=" ".join(sorted(kept)),
-        soft_multipliers="" if dsps else "techmap -map multipliers.v",
         synthesis=family.synthesis if dsps else family.without_dsps,
     )
     inputs: dict[str, Content] = {f"rtl/{file}": text for file, text in sources.items()}
-    inputs |= {"map.ys": script, "adders.v": _HERE / "adders.v", "multipliers.v": _HERE / "multipliers.v"}
+    inputs |= {"map.ys": script, "adders.v": _HERE / "adders.v"}
     try:
         command: Command = [require("yosys"), "-q", "map.ys"]
         step = run_step("yosys-fpga", [command], inputs, ["cells.json", "netlist.json", "netlist.v"])
     except StepFailed as failure:
         if found := re.search(r"^rtl/\w+\.v:\d+: ERROR.*", failure.step.log, re.M):
             raise CheckFailed(f"the Verilog does not compile: {found[0]}") from failure
-        if "selection is not empty: t:$dlatch" in failure.step.log:
+        if "selection is not empty: t:$*latch*" in failure.step.log:
             raise CheckFailed("the Verilog holds a latch, which an FPGA design must not") from failure
         raise
     modules = json.loads((step / "cells.json").read_text())["modules"]

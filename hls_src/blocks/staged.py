@@ -11,7 +11,7 @@ from myhdl import always, always_comb
 
 from dexgen.blocks.lanes import WEIGHT_BITS, lane_selectors
 from dexgen.blocks.storage import gated_register
-from dexgen.blocks.tree import add_columns, columns_of
+from dexgen.blocks.tree import add_columns, columns_of, tree_name
 from dexgen.hdl import (
     Bits,
     Net,
@@ -82,31 +82,43 @@ def staged_lanes(lanes: int) -> Processes:
     return [remove_offset]
 
 
-def staged_sum(name: str, columns: Sequence[Wiring], width: int, clk: Wiring, enables: Sequence[Wiring]) -> Net:
-    """As `add_columns`, with one rank of registers for each of `enables`, which is high when that rank is to load.
+def staged_sum(name: str, columns: Sequence[Wiring], width: int, clk: Wiring, enables: Wiring) -> Net:
+    """As `add_columns`, with a rank of registers for each bit of `enables`."""
+    inputs = {f"column_{j}": column for j, column in enumerate(columns) if len(column)}
+    tree = staged_tree(tuple(map(len, columns)), width, len(enables))
+    return instance(name, tree, clk=clk, enables=enables, **inputs).total
+
+
+@module(lambda heights, width, ranks: f"{tree_name(heights, width)}_in_{ranks}", flatten=True)
+def staged_tree(heights: tuple[int, ...], width: int, ranks: int) -> Processes:
+    """An adder tree with ranks of registers, of which rank i loads on a rising edge with enables[i] high.
 
     An FPGA has the ranks spread evenly between the levels of the tree. An ASIC, whose tree of full adders
     is fast enough whole, has them after it, where they are narrow.
     """
-    if target() != "fpga":
-        total = add_columns(name, columns, width)
-        for rank, enable in enumerate(enables):
-            total = instance(f"{name}_rank_{rank}", gated_register(width), clk=clk, enable=enable, d=total).q
-        return total
+    clk, enables = port_in("clk"), bits(port_in("enables", ranks))
+    heap = [bits(port_in(f"column_{j}", height)) if height else Bits() for j, height in enumerate(heights)]
+    total = port_out("total", width)
 
-    heap = [bits(column) for column in columns]
+    if target() != "fpga":
+        held = add_columns("tree", heap, width)
+        for rank, enable in enumerate(enables):
+            held = instance(f"rank_{rank}", gated_register(width), clk=clk, enable=enable, d=held).q
+        drive(total, held)
+        return []
+
     for rank, enable in enumerate(enables):
         height = max(map(len, heap))
-        levels = -(-(height - 1).bit_length() // (len(enables) + 1 - rank))
+        rows = 2 ** -(-(height - 1).bit_length() // (ranks + 1 - rank))
         sums = [
-            _bundle_sum(f"{name}_{rank}_{first >> levels}", [c[first : first + 2**levels] for c in heap], width)
-            for first in range(0, height, 2**levels)
+            _bundle_sum(f"tree_{rank}_{first // rows}", [column[first : first + rows] for column in heap], width)
+            for first in range(0, height, rows)
         ]
-        held = [wire(f"{name}_rank_{rank}_{i}", len(total)) for i, total in enumerate(sums)]
-        d = join(sums)
-        instance(f"{name}_rank_{rank}", gated_register(len(d)), clk=clk, enable=enable, d=d, q=join(held))
-        heap = columns_of(held)
-    return add_columns(name, heap, width)
+        words = [wire(f"rank_{rank}_{i}", len(word)) for i, word in enumerate(sums)]
+        instance(f"rank_{rank}", gated_register(len(join(sums))), clk=clk, enable=enable, d=join(sums), q=join(words))
+        heap = columns_of(words)
+    drive(total, add_columns("last", heap, width))
+    return []
 
 
 def _bundle_sum(name: str, columns: Sequence[Bits], width: int) -> Net:

@@ -59,12 +59,12 @@ def add_columns(name: str, columns: Sequence[Wiring], width: int) -> Net:
     return instance(name, adder_tree(tuple(len(column) for column in columns), width), **inputs).total
 
 
-def _tree_name(heights: tuple[int, ...], width: int) -> str:
+def tree_name(heights: tuple[int, ...], width: int) -> str:
     tag = hashlib.sha256(repr(heights).encode()).hexdigest()[:6]
     return f"dexgen_adder_tree_{max(heights)}x{len(heights)}_to_{width}_{tag}"
 
 
-@module(_tree_name)
+@module(tree_name)
 def adder_tree(heights: tuple[int, ...], width: int) -> Processes:
     """total = the sum over j of 2**j times the number of ones in column_j, wrapping at its width."""
     columns = [bits(port_in(f"column_{j}", height)) if height else Bits() for j, height in enumerate(heights)]

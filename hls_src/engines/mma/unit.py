@@ -13,8 +13,6 @@ from dexgen.engines.dex.shape import ceil_log2
 from dexgen.engines.mma.shape import TREE_RANKS
 from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire
 
-_NEUTRAL_PARTIAL = 8
-
 
 @module("mma_unit_{lanes}")
 def unit(lanes: int) -> Processes:
@@ -34,17 +32,20 @@ def unit(lanes: int) -> Processes:
     digit = bits(port_out("digit", 2))
 
     level = ceil_log2(lanes)
-    width, residual_bits, neutral = WEIGHT_BITS + level, level + 4, NEUTRAL_WORD << level
+    width, residual_bits = WEIGHT_BITS + level, level + 4
     words = instance("selected", staged_lanes(lanes), clk=clk, load=load, plane=plane, offsets=offsets).words
-    missing_lanes = columns_of([constant(neutral - NEUTRAL_WORD * lanes, width)])
-    tree = staged_sum("tree", stack(word_columns(words), missing_lanes), width, clk, [1] * TREE_RANKS)
-    held_sum = instance("sum", chosen_word(width, neutral), clk=clk, chosen=live, d=tree).q
+    # With neutral words up to a power of two, the offsets add up to the top bit, and inverting it removes them.
+    missing_lanes = columns_of([constant(NEUTRAL_WORD * (2**level - lanes), width)])
+    columns, always = stack(word_columns(words), missing_lanes), constant(1, 1) * TREE_RANKS
+    tree = bits(staged_sum("tree", columns, width, clk, always))
+    top_bit, sign = alias("top_bit", tree[-1]), wire("sign")
+    held_sum = instance("sum", chosen_word(width, 0), clk=clk, chosen=live, d=tree[:-1] + sign).q
 
     total, total_next, update = wire("total", width + 1), wire("total_next", width + 1), wire("update")
     instance("residual", gated_register(width + 1), clk=clk, enable=update, d=total_next, q=total)
-    plane_sum = alias("plane_sum", bits(held_sum).padded(width + 1))
+    plane_sum = alias("plane_sum", bits(held_sum).sign_extended(width + 1))
     doubled = alias("doubled", (constant(0, 1) + bits(total)[:residual_bits]).padded(width + 1))
-    high, partial = alias("high", bits(total)[residual_bits:].padded(OGF_BITS)), wire("partial", OGF_BITS)
+    partial = bits(total)[residual_bits:].sign_extended(OGF_BITS)
     instance("ogf", ogf(), clk=clk, step=select, first=first, partial=partial, p=digit[0], n=digit[1])
 
     @always_comb
@@ -57,6 +58,6 @@ def unit(lanes: int) -> Processes:
 
     @always_comb
     def remove_offset() -> None:
-        partial.next = high - _NEUTRAL_PARTIAL
+        sign.next = not top_bit
 
     return [accumulate, remove_offset]

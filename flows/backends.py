@@ -8,15 +8,23 @@ from dexgen.design import Design
 from dexgen.generated import Generated, open_generated
 from dexgen.options import Choice
 from dexgen.verify.backends import Backend, ModelBackend, PlayerBackend
+from dexgen.verify.shell.device import Device
 
 BACKENDS = ("model", "rtl", "gates")
+
+
+def _shell(design: Design, device: Device | None = None) -> Backend:
+    from dexgen.verify.shell.backend import ShellBackend
+
+    return ShellBackend(design, device)
 
 
 def open_backend(on: str, subject: Design | Generated) -> Backend:
     """The backend `on` for a generated folder, or for a design, whose Verilog is then generated afresh."""
     on = Choice("backend", "rtl", BACKENDS, "").read(on)
+    design = subject if isinstance(subject, Design) else subject.design
     if on == "model":
-        return ModelBackend(subject if isinstance(subject, Design) else subject.design)
+        return _shell(design) if design.has_shell else ModelBackend(design)
     if isinstance(subject, Design):
         from dexgen.flows.generation import generate
 
@@ -27,6 +35,10 @@ def open_backend(on: str, subject: Design | Generated) -> Backend:
         from dexgen.flows.asic.gates import gates_player
 
         return PlayerBackend(subject.design, gates_player(subject))
+    if design.has_shell:
+        from dexgen.verify.shell.verilated import VerilatedShell
+
+        return _shell(design, VerilatedShell(subject))
     from dexgen.verify.sim.player import VerilatorPlayer
 
     return PlayerBackend(subject.design, VerilatorPlayer(subject.sources, subject.top, subject.ports))

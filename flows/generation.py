@@ -7,7 +7,7 @@ from typing import Any
 
 from dexgen.constraints import sdc
 from dexgen.design import Design
-from dexgen.emit import emit
+from dexgen.emit import companions, emit
 from dexgen.files import StrPath, json_text
 from dexgen.folder import publish
 from dexgen.generated import DESIGN_FILE, DESIGN_FORMAT
@@ -19,6 +19,7 @@ def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:
     verilog, description = emit(design)
     files = {
         **verilog,
+        **companions(design),
         "files.f": "".join(f"{path}\n" for path in verilog),
         "constraints/design.sdc": sdc(),
         DESIGN_FILE: json_text(description, DESIGN_FORMAT),

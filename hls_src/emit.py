@@ -10,12 +10,29 @@ from dexgen.design import Design
 from dexgen.hdl import Module, targeting
 from dexgen.hdl.module import Target
 from dexgen.readback import read_back
+from dexgen.shell.manual import c_header, register_page
+from dexgen.shell.shape import Shape
 
 
 def top_module(design: Design, target: Target = "asic") -> Module:
     with targeting(target):
-        top: Module = importlib.import_module(f"dexgen.engines.{design.engine}.hardware").top(design)
+        top: Module = importlib.import_module(f"dexgen.engines.{design.engine}.hardware").top(design.core)
+        if design.outputs > 1:
+            from dexgen.shell.outputs import several_outputs
+
+            top = several_outputs(top, design.outputs)
+        if design.has_shell:
+            from dexgen.shell.hardware import axi_shell
+
+            top = axi_shell(Shape.of(design), top)
     return top
+
+
+def companions(design: Design) -> dict[str, str]:
+    """What a shell's users need beside its Verilog, by relative path."""
+    if not design.has_shell:
+        return {}
+    return {"include/dexgen_shell.h": c_header(Shape.of(design)), "registers.md": register_page()}
 
 
 def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[str, Any]]:
@@ -28,7 +45,7 @@ def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[
         "design": design.as_dict(),
         "top": top.name,
         "files": list(files),
-        "timing": importlib.import_module(f"dexgen.engines.{design.engine}.hardware").describe(design),
+        "timing": importlib.import_module(f"dexgen.engines.{design.engine}.hardware").describe(design.core),
         **read_back(files.values(), top.name),
         "flatten": [name for name, part in modules.items() if part.flatten],
     }

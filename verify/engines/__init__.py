@@ -95,5 +95,10 @@ class EngineModel(ABC):
 
 
 def model_of(design: Design) -> EngineModel:
-    model: EngineModel = importlib.import_module(f"{__name__}.{design.engine}").Model(design)
+    """The model of a design's engines, as they are without any shell."""
+    model: EngineModel = importlib.import_module(f"{__name__}.{design.engine}").Model(design.core)
+    if design.outputs > 1:
+        from dexgen.verify.shell.outputs import SeveralOutputs
+
+        return SeveralOutputs(design.bare, model)
     return model

@@ -1,0 +1,20 @@
+"""What turns an engine into an accelerator: several outputs, and a shell that runs whole layers over AXI.
+
+    weights ------> loader ----------------------------------+
+                                                             v
+    activations --> transposer --> buffer --> windows --> engines --> collector --> requantizer --+
+         |                                                                                        v
+         +--------> front end (rescale, concatenate, upsample, add) ------------------------> packer --> results
+
+This file imports neither MyHDL nor NumPy, because `dexgen --help` reads it.
+"""
+
+from dexgen.options import Choice, Integer
+
+OUTPUTS = Integer("outputs", 1, 1, 32, "Engines that share one activation stream.")
+SHELL = Choice("shell", "none", ("none", "axi"), "Wrap the engines in a block that runs whole layers.")
+SHELL_SETTINGS = (
+    Choice("bus", "128", ("64", "128", "256", "512"), "Bits of the shell's AXI4-Streams."),
+    Integer("buffer_kib", 576, 1, 8192, "The shell's activation buffer."),
+    Integer("front_end_kib", 16, 0, 1024, "Line buffers of the shell's front end; 0 leaves it out."),
+)

@@ -1,0 +1,171 @@
+"""The engines' results, a few filters a clock, through the requantizers."""
+
+from __future__ import annotations
+
+from myhdl import always, always_comb
+
+from dexgen.blocks.decode import decode, index_bits
+from dexgen.codes import EXIT_BITS, Exit
+from dexgen.hdl import (
+    Bits,
+    Processes,
+    bits,
+    constant,
+    drive,
+    instance,
+    join,
+    module,
+    port_in,
+    port_out,
+    unused,
+    wire,
+)
+from dexgen.shell.descriptor import field_ports
+from dexgen.shell.memory import is_macro, single_port
+from dexgen.shell.packer import BYTES_BITS
+from dexgen.shell.parts import add_up, choice, only_if, pipeline, place, select, stage, words
+from dexgen.shell.queue import queue
+from dexgen.shell.records import COUNT_BITS
+from dexgen.shell.requantizer import REQUANTIZER_STAGES, requantizer
+from dexgen.shell.shape import MULTIPLIER_BITS, RAW_VALUE_BITS, SHIFT_BITS, VECTOR_BYTES, Shape
+
+COLLECTOR_STAGES = 1 + REQUANTIZER_STAGES
+_POLICIES = [reason for reason in Exit if reason != Exit.FULL]
+
+
+@module("dexgen_shell_turns", flatten=True)
+def _turns(shape: Shape) -> Processes:
+    """Walks a window's results, `count` of them a step: from slot `slot` of engine `engine`, with the scales in row."""
+    clk, restart, step, raw = port_in("clk"), port_in("restart"), port_in("step"), port_in("raw")
+    each, filters = port_in("run_engine_filters", COUNT_BITS), port_in("run_filters", COUNT_BITS)
+    engine, slot, row, count = (port_out(name, COUNT_BITS) for name in ("engine", "slot", "row", "count"))
+    window_ends, engine_ends = port_out("window_ends"), wire("engine_ends")
+    left, left_here, most = (wire(name, COUNT_BITS) for name in ("left", "left_here", "most"))
+    lanes = shape.requantizers
+
+    @always_comb
+    def size() -> None:
+        most.next = 1 if raw else lanes
+
+    @always_comb
+    def take() -> None:
+        engine_ends.next = left_here <= most
+        window_ends.next = left <= most and left <= left_here
+        if left <= most and left <= left_here:
+            count.next = left
+        else:
+            count.next = left_here if left_here <= most else most
+
+    @always(clk.posedge)
+    def move() -> None:
+        if restart or (step and window_ends):
+            left.next = filters
+            left_here.next = each
+            engine.next = 0
+            slot.next = 0
+            row.next = 0
+        elif step:
+            left.next = left - count
+            left_here.next = left_here - count
+            slot.next = slot + count
+            row.next = row + 1
+            if engine_ends:
+                left_here.next = each
+                slot.next = 0
+                engine.next = engine + 1
+
+    return [size, take, move]
+
+
+@module("dexgen_shell_collector")
+def collector(shape: Shape, value_bits: int, cycle_bits: int) -> Processes:
+    """Queues each window's results, and gives them to the packer as bytes, or if raw as one word a clock.
+
+    A result is its value, then its cycles, then its exit. drained says that every window that was begun has left.
+    The ports named _step tell the counters what has passed.
+    """
+    lanes, slots, width = shape.requantizers, shape.feed.slots, value_bits + cycle_bits + EXIT_BITS
+    clk, clear, launch, _ = (port_in(name) for name in ("clk", "clear", "launch", "advance"))
+    begun, generating, drained = port_in("begun"), port_in("generating"), port_out("drained")
+    out_valid, out_ready = port_in("out_valid"), port_out("out_ready")
+    results = port_in("results", shape.design.outputs * slots * width)
+    raw, *_ = field_ports("raw", "zero_point", "low", "high")
+    port_in("run_engine_filters", COUNT_BITS), port_in("run_filters", COUNT_BITS)
+    scale_valid, scale_row = port_in("scale_valid"), port_in("scale_row", COUNT_BITS)
+    scales = join(
+        bits(port_in(f"scale_multiplier_{i}", MULTIPLIER_BITS)) + port_in(f"scale_shift_{i}", SHIFT_BITS)
+        for i in range(lanes)
+    )
+    piece, piece_bytes = port_out("result_piece", 8 * VECTOR_BYTES), port_out("result_bytes", BYTES_BITS)
+
+    pop, step, looking = wire("pop"), wire("step"), wire("looking")
+    waiting = place("queue", queue(shape.queue_depth, len(results)), valid=out_valid, ready=out_ready, d=results)
+    turn = place("turns", _turns(shape), restart=launch)
+    flow = place("flow", pipeline(COLLECTOR_STAGES), offered=waiting.have)
+    loads, holds, window_ends = bits(flow.loads), flow.holds, turn.window_ends
+    drive(step, loads[0])
+    within = lanes.bit_length() - 1
+    engine = select("pick_engine", turn.engine, words(waiting.q, slots * width))
+    chunks = words(engine.padded(-(-slots // lanes) * lanes * width), lanes * width)
+    chunk = words(select("pick_chunk", bits(turn.slot)[within:], chunks), width)
+    first = select("pick_slot", bits(turn.slot)[:within], chunk)
+    picked, count = stage(
+        "picked", clk, step, picked_results=join([first, *chunk[1:]]), count_0=bits(turn.count)[:BYTES_BITS]
+    )
+    row = choice("table_row", scale_valid, turn.row, scale_row)
+    unused(turn.count, row)
+    memory = single_port(shape.scale_rows, len(scales), is_macro(shape.scale_rows, len(scales)))
+    address = bits(row)[: index_bits(shape.scale_rows)]
+    table = instance("scales", memory, clk=clk, enable=looking, write=scale_valid, address=address, d=scales).q
+
+    rounds = wire("rounds")
+    taken, rounding = words(picked, width), only_if("rounding", rounds, loads[1:])
+    output, counts = Bits(), [count]
+    for i, (result, scale) in enumerate(zip(taken, words(table, MULTIPLIER_BITS + SHIFT_BITS), strict=True)):
+        ports = {"value": result[:value_bits], "multiplier": scale[:MULTIPLIER_BITS], "shift": scale[MULTIPLIER_BITS:]}
+        output += place(
+            f"requantizer_{i}", requantizer(value_bits), loads=rounding, result=wire(f"byte_{i}", 8), **ports
+        ).result
+    for i, load in enumerate(loads[1:], 1):
+        counts += stage(f"counted_{i}", clk, load, **{f"count_{i}": counts[-1]})
+    value, cycles, reason = taken[0][:value_bits], taken[0][value_bits:-EXIT_BITS], taken[0][-EXIT_BITS:]
+    word = value.sign_extended(RAW_VALUE_BITS) + cycles.padded(8) + reason.padded(8)
+    drive(piece, choice("source", raw, output.padded(len(piece)), word))
+    raw_bytes = only_if("raw_bytes", bits(holds)[0], constant(VECTOR_BYTES, BYTES_BITS))
+    drive(piece_bytes, choice("size", raw, only_if("rounded_bytes", bits(holds)[-1], counts[-1]), raw_bytes))
+
+    passing = only_if("passing", loads[1], count)
+    counted = [
+        only_if(f"counts_{i}", line, taken[i][value_bits:])
+        for i, line in enumerate(bits(decode("live", passing, lanes, "below")))
+    ]
+    reasons = [bits(decode(f"reason_{i}", bits(seen)[-EXIT_BITS:], len(Exit))) for i, seen in enumerate(counted)]
+    steps = {
+        "transactions": passing,
+        "cycles": add_up("cycle_sum", [bits(seen)[:cycle_bits] for seen in counted], cycle_bits + 2),
+    }
+    for policy in _POLICIES:
+        name = f"exits_{policy.name.lower()}"
+        steps[name] = add_up(f"{name}_sum", [lines[policy] for lines in reasons], lanes.bit_length())
+    unused(*(lines[Exit.FULL] for lines in reasons))
+    for name, amount in steps.items():
+        drive(port_out(f"{name}_step", len(amount)), amount)
+    open_windows = wire("open_windows", index_bits(shape.queue_depth) + 3)
+
+    @always_comb
+    def control() -> None:
+        rounds.next = not raw
+        pop.next = step and window_ends
+        looking.next = scale_valid or (step and not raw)
+        drained.next = open_windows == 0 and holds == 0 and not generating
+
+    @always(clk.posedge)
+    def count_windows() -> None:
+        if clear:
+            open_windows.next = 0
+        elif begun and not pop:
+            open_windows.next = open_windows + 1
+        elif pop and not begun:
+            open_windows.next = open_windows - 1
+
+    return [control, count_windows]

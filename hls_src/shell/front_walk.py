@@ -1,0 +1,188 @@
+"""The order of the front end's steps, and the vectors that it takes from the two input streams."""
+
+from __future__ import annotations
+
+from myhdl import always, always_comb
+
+from dexgen.blocks.decode import index_bits
+from dexgen.hdl import Processes, alias, bits, drive, instance, module, port_in, port_out, unused, wire
+from dexgen.shell.descriptor import field_ports
+from dexgen.shell.parts import select, words
+from dexgen.shell.registers import Operation
+from dexgen.shell.shape import SIZE_BITS, VECTOR_BYTES
+
+_ADD = int(Operation.ADD)
+# After row r has come in, the rows that can go out lie just under r - 1, just over r, and for the last, under r.
+_TAKE, _UNDER_PREVIOUS, _OVER, _UNDER_LAST = range(4)
+
+
+@module("dexgen_front_source_{bus_bytes}", flatten=True)
+def _source(bus_bytes: int) -> Processes:
+    """A stream's vectors, or zeros unless wanted. A beat is taken with its last vector, or the tensor's final one."""
+    clk, clear = port_in("clk"), port_in("clear")
+    tdata, tlast, tready = port_in("tdata", 8 * bus_bytes), port_in("tlast"), port_out("tready")
+    wanted, step, final = port_in("wanted"), port_in("step"), port_in("is_final")
+    vector, framing = port_out("vector", 8 * VECTOR_BYTES), port_out("framing")
+    last = bus_bytes // VECTOR_BYTES - 1
+    index = wire("index", index_bits(last + 1))
+    offered = alias("offered", select("part", index, words(tdata, 8 * VECTOR_BYTES)))
+
+    @always_comb
+    def take() -> None:
+        tready.next = wanted and step and (final or index == last)
+        vector.next = offered if wanted else 0
+
+    @always(clk.posedge)
+    def count() -> None:
+        framing.next = tready and tlast != final
+        if clear or tready:
+            index.next = 0
+        elif wanted and step:
+            index.next = index + 1
+
+    return [take, count]
+
+
+@module("dexgen_front_walk")
+def walk(bus_bytes: int, depth: int) -> Processes:
+    """One step a clock while mixing: a row of vectors in, then each output row that it completes.
+
+    A step that takes has a or b; if adding, both. One that is reading has the parities of its near and far
+    rows and columns, and the columns' addresses. On a border the far pixel is the near one.
+    """
+    clk, clear, advance, mixing = port_in("clk"), port_in("clear"), port_in("advance"), port_in("mixing")
+    operation, height, width, channels, channels_b = field_ports(
+        "operation", "height", "width", "channels", "channels_b"
+    )
+    step, reading, adding, finished = (port_out(name) for name in ("step", "reading", "adding", "finished"))
+    near_row, far_row, near_column, far_column = (
+        port_out(f"{d}_{a}") for a in ("row", "column") for d in ("near", "far")
+    )
+    near, far = port_out("near", index_bits(depth)), port_out("far", index_bits(depth))
+    starved, lines_full, framing, only_b = (
+        port_out(name) for name in ("starved", "lines_full", "mix_framing", "only_b")
+    )
+
+    wants_a, wants_b, final_vector = wire("wants_a"), wire("wants_b"), wire("final_vector")
+    offers, faults = [], []
+    for side, stream, wanted in (("a", "activations", wants_a), ("b", "weights", wants_b)):
+        ports = {"tdata": port_in(f"s_axis_{stream}_tdata", 8 * bus_bytes), "tlast": port_in(f"s_axis_{stream}_tlast")}
+        ports |= {"tready": port_out(f"{side}_ready"), "vector": port_out(side, 8 * VECTOR_BYTES)}
+        offers.append(port_in(f"s_axis_{stream}_tvalid"))
+        source = instance(
+            stream, _source(bus_bytes), clk=clk, clear=clear, wanted=wanted, step=step, is_final=final_vector, **ports
+        )
+        faults.append(source.framing)
+    (a_valid, b_valid), (a_framing, b_framing) = offers, faults
+
+    # The channels of the tensor now being walked that are still to go, and the pixels and rows, less one each.
+    left, columns_left, rows_left = (wire(name, SIZE_BITS) for name in ("left", "columns_left", "rows_left"))
+    phase, first_row, first_column, second_half = (
+        wire("phase", 2),
+        wire("first_row"),
+        wire("first_column"),
+        wire("second_half"),
+    )
+    odd_row, tensor_ends, pixel_ends, column_ends = (
+        wire("odd_row"),
+        wire("tensor_ends"),
+        wire("pixel_ends"),
+        wire("column_ends"),
+    )
+    wide = max(index_bits(depth), SIZE_BITS - 2) + 1
+    # A pair of columns shares an address: `address` in this pair, and the same vector in the pairs around it.
+    address, base, vectors, beside = (wire(name, wide) for name in ("address", "base", "vectors", "beside"))
+    drive(near, bits(address)[: len(near)])
+    drive(far, bits(beside)[: len(far)])
+    unused(bits(beside)[len(far) :])
+    working, border = wire("working"), wire("border")
+
+    @always_comb
+    def status() -> None:
+        adding.next = operation == _ADD
+        reading.next = phase != _TAKE
+        working.next = mixing and not finished
+        tensor_ends.next = left <= VECTOR_BYTES
+        border.next = columns_left == 0 if second_half else first_column
+
+    @always_comb
+    def want() -> None:
+        wants_a.next = not reading and not only_b
+        wants_b.next = not reading and (only_b or adding)
+        pixel_ends.next = tensor_ends and (only_b or adding or channels_b == 0)
+        column_ends.next = second_half or not reading
+        final_vector.next = tensor_ends and columns_left == 0 and rows_left == 0
+
+    @always_comb
+    def wait_for_streams() -> None:
+        starved.next = working and ((wants_a and not a_valid) or (wants_b and not b_valid))
+        lines_full.next = working and not adding and address >= depth
+        framing.next = a_framing or b_framing
+
+    @always_comb
+    def route() -> None:
+        step.next = working and advance and not starved and not lines_full
+        near_row.next = odd_row != (phase == _UNDER_PREVIOUS)
+        far_row.next = odd_row != (phase == _OVER and not first_row)
+        far_column.next = near_column if border else not near_column
+        if second_half != near_column:
+            beside.next = address
+        elif second_half:
+            beside.next = address + vectors
+        else:
+            beside.next = address - vectors
+
+    @always(clk.posedge)
+    def move() -> None:
+        if step:
+            left.next = left - VECTOR_BYTES
+            address.next = address + 1
+            if tensor_ends:
+                only_b.next = not pixel_ends
+                left.next = channels if pixel_ends else channels_b
+            if pixel_ends:
+                second_half.next = not column_ends
+                address.next = base
+                if first_column:
+                    vectors.next = address + 1
+            if pixel_ends and column_ends:
+                first_column.next = False
+                near_column.next = not near_column
+                columns_left.next = columns_left - 1
+                if near_column:
+                    address.next = address + 1
+                    base.next = address + 1
+            if pixel_ends and column_ends and columns_left == 0:
+                first_column.next = True
+                near_column.next = False
+                columns_left.next = width - 1
+                address.next = 0
+                base.next = 0
+                if phase == _UNDER_LAST or (adding and rows_left == 0):
+                    finished.next = True
+                elif adding or (phase == _OVER and rows_left != 0):
+                    phase.next = _TAKE
+                    first_row.next = False
+                    odd_row.next = not odd_row
+                    rows_left.next = rows_left - 1
+                elif phase == _TAKE and first_row:
+                    phase.next = _OVER
+                else:
+                    phase.next = phase + 1
+        if clear:
+            left.next = channels
+            columns_left.next = width - 1
+            rows_left.next = height - 1
+            phase.next = _TAKE
+            address.next = 0
+            base.next = 0
+            vectors.next = 0
+            first_row.next = True
+            first_column.next = True
+            only_b.next = False
+            second_half.next = False
+            odd_row.next = False
+            near_column.next = False
+            finished.next = False
+
+    return [status, want, wait_for_streams, route, move]

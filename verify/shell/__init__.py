@@ -1,0 +1,1 @@
+"""The shell's driver, its clock-exact model and its benches; and the model of several outputs."""

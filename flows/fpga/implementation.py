@@ -66,7 +66,7 @@ def fpga(
         sources[f"{HARNESS}.v"] = files[f"{HARNESS}.v"] = harness(generated.top, ports).verilog
     mapped = map_to(chip, sources, HARNESS if router else generated.top, kept, dsps)
     files["netlist.v"] = mapped.step / "netlist.v"
-    report = _resources(chip, mapped, generated.top) | {"target_mhz": mhz, "seed": seed, "tools": tools}
+    report: dict[str, Any] = _resources(chip, mapped, generated.top) | {"target_mhz": mhz, "seed": seed, "tools": tools}
 
     stages: list[Callable[[], _Part]] = []
     if cause := excess(chip, mapped.total()):

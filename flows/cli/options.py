@@ -36,6 +36,12 @@ def job_options(function: Callable[..., R]) -> Callable[..., R]:
     return mode(skip(prune(function)))
 
 
+def executor_options(default_jobs: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    jobs = click.option("-j", "--jobs", type=int, metavar="N", help=f"Local processes.  [default: {default_jobs}]")
+    scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
+    return lambda function: jobs(scheduler(function))
+
+
 def _defaults(name: str) -> str:
     values = {e: options_of(e)[name].default for e in engines() if name in options_of(e)}
     shown = {e: ",".join(v) if isinstance(v, tuple) else str(v) for e, v in values.items()}

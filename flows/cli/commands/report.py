@@ -1,0 +1,29 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dexgen.flows.cli.network import sign_option
+from dexgen.flows.cli.options import PATH, folder_argument
+from dexgen.flows.cli.output import Report, reporting
+
+
+def show(report: Report) -> None:
+    click.echo(f"Report  {report['report']}")
+
+
+@click.command()
+@folder_argument
+@click.option("-o", "--output", type=PATH, metavar="FILE.html", help="Gets the page.  [default: FOLDER/report.html]")
+@click.option("--model", type=PATH, metavar="MODEL.onnx", help="Add this network's cycles and accuracy.")
+@click.option("--input", "inputs", type=PATH, metavar="X.npy", help="Its input; a .npz may hold labels in y.")
+@click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `calibrate`.  [default: exact exits]")
+@sign_option
+@reporting(show)
+def command(folder: Path, output: Path | None, **options: Any) -> Report:
+    """Write one HTML page of all that is known of a design or a sweep."""
+    from dexgen.flows.report.reporting import report
+
+    return report(folder, output, **options)

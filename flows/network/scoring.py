@@ -1,0 +1,55 @@
+"""One run of a network, judged: its cycles, and its accuracy beside the exact model's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from dexgen.design import Design
+from dexgen.flows.network.dataset import Example, read_examples
+from dexgen.flows.network.inference import infer
+from dexgen.flows.network.metrics import Floats, choose_metric
+from dexgen.flows.network.network import Network, exactly, load_network
+from dexgen.flows.network.plan import Plan
+from dexgen.flows.network.runtime import open_session
+from dexgen.flows.network.samples import Inputs, Tensors
+from dexgen.flows.network.trials import Bench, mean_scores
+
+
+def bench_for(network: Network, design: Design, example: Example) -> Bench:
+    """What judges the first output: against labels if `example` has one, or else against the exact model."""
+    name, sample = (network.sign or network.outputs)[0], dict(example.feed)
+    is_float = any(layer.operands is None for layer in network.layers)
+    if is_float:
+        sample[name] = open_session(network.graph.model).run([name], sample)[0]
+    else:
+        network.advance([sample], exactly)
+    metric = choose_metric(network, None, name, sample[name], example.label)
+    if example.label is not None:
+        metric.target(example.label, sample[name])
+    return Bench(network, design, metric, network if is_float else None, 1)
+
+
+def score(network: Network, data: Inputs, design: Design, plan: Plan | None = None, batch: int = 1) -> dict[str, Any]:
+    """`infer`'s report, with `accuracy` and `exact_accuracy` in points, and the most that any score lost."""
+    network = load_network(network, plan.sign if plan else ())
+    examples = read_examples(network, data)
+    bench, waiting = bench_for(network, design, examples[0]), iter(examples)
+    metric, ours, exact = bench.metric, list[Floats](), list[Floats]()
+
+    def judge(outputs: Tensors) -> None:
+        [(target, counts)] = bench.baseline([next(waiting)])
+        exact.append(counts)
+        ours.append(metric.counts(outputs[metric.output], target))
+
+    run = infer(network, data, design, plan=plan, batch=batch, sink=judge)
+    cases = [example.case for example in examples]
+    scores, baseline = (mean_scores(metric.case_scores(np.array(counts), cases)) for counts in (ours, exact))
+    return {
+        **run.as_dict(),
+        "metric": metric.name,
+        "accuracy": float(scores.mean()),
+        "exact_accuracy": float(baseline.mean()),
+        "accuracy_loss": float((baseline - scores).max()),
+    }

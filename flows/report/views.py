@@ -1,0 +1,102 @@
+"""What the page works out from a design's facts or a sweep's rows, beyond showing them as they are."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from dexgen.flows.report.charts import Mark, scatter
+from dexgen.flows.report.units import column
+
+Row = Mapping[str, Any]
+_LOSS_SHOWN = 4  # Budgets. Trials that lose more would flatten the ones that matter.
+_POLICY_KEYS = ("policies", "plan")
+MORE_IS_BETTER = ("peak_gmac_s", "accuracy")
+
+
+def short_name(path: str) -> str:
+    """A module without its parents, the common prefix, or the hash that tells like modules apart."""
+    return re.sub(r"^dexgen_|_[0-9a-f]{6}$", "", path.rpartition("/")[2])
+
+
+def path_legs(stages: Sequence[Row]) -> list[dict[str, Any]]:
+    """The critical path as runs of cells within one instance."""
+    legs, reached = [], 0.0
+    for instance, run in itertools.groupby(stages, lambda stage: "/".join(stage["pin"].split("/")[:-2])):
+        cells = list(run)
+        legs.append({"name": instance or "top level", "cells": cells, "from": reached, "to": cells[-1]["arrival_ns"]})
+        reached = cells[-1]["arrival_ns"]
+    return legs
+
+
+def digit_cells(row: Row) -> list[dict[str, Any]]:
+    """A transaction's cycles. Its digits fill the last of them: those before are the online delay."""
+    stream = row["digits"] or []
+    digits = [None] * (row["full_cycles"] - len(stream)) + stream
+    return [{"digit": digit, "saved": cycle >= row["cycles"]} for cycle, digit in enumerate(digits)]
+
+
+def trade_off(record: Row) -> dict[str, Any] | None:
+    """Accuracy lost against cycles saved, for the trials of the calibration that made a plan."""
+    if not record.get("pairs"):
+        return None
+
+    def mark(trial: Row, style: str, name: str, label: str = "") -> Mark:
+        tip = f"{name}: saves {trial['saved_percent']:.2f} %, loses {trial['loss']:.2f} points"
+        return Mark(trial["saved_percent"], trial["loss"], style, tip.replace("None", "off"), label)
+
+    marks = [mark(pair, "dim", f"skip {pair['skip']}, prune {pair['prune']}") for pair in record["pairs"]]
+    marks += [mark(rung, "s0", "per layer") for rung in record["ladder"]]
+    shown = [mark for mark in marks if mark.y <= _LOSS_SHOWN * max(record["budget"], 0.5)]
+    plans = {name.replace("_", " "): plan for name, plan in record["calibration"]["plans"].items()}
+    chosen = [mark(plan, "s1 best", name, name) for name, plan in plans.items()]
+    chart = scatter(
+        [*shown, *chosen],
+        ("cycles saved, %", f"{record['metric']} lost in the worst score, points"),
+        sorted((mark.x, mark.y) for mark in shown if mark.style == "s0"),
+        (None, record["budget"]),
+        may_log=False,
+    )
+    return chart | {"hidden": len(marks) - len(shown)}
+
+
+def front_chart(sweep: Row, across: str, up: str) -> dict[str, Any] | None:
+    """Every working point. The staircase is the best that any of them does at each value `across`."""
+    rows = [row for row in sweep["points"] if row["status"] in ("ok", "over limit")]
+    if not rows:
+        return None
+    x, y = column(across, rows), column(up, rows)
+    engines = list(dict.fromkeys(row["engine"] for row in sweep["points"]))
+    marks = [
+        Mark(
+            row[across] / x.size,
+            row[up] / y.size,
+            f"s{engines.index(row['engine'])}{' hollow' * (not row['pareto'])}{' best' * row['recommended']}",
+            f"{row['point']}. {row['name']}: {x.text(row)} {x.unit}, {y.text(row)} {y.unit}",
+            str(row["point"]) * row["pareto"],
+        )
+        for row in sorted(rows, key=lambda row: (row["recommended"], row["pareto"]))
+    ]
+    sign, steps = -1 if up in MORE_IS_BETTER else 1, list[tuple[float, float]]()
+    for mark in sorted(marks, key=lambda mark: (mark.x, sign * mark.y)):
+        if not steps or sign * mark.y < sign * steps[-1][1]:
+            steps += [*((mark.x, last) for _, last in steps[-1:]), (mark.x, mark.y)]
+    limits = [sweep["limits"][c.key] / c.size if c.key in sweep["limits"] else None for c in (x, y)]
+    return scatter(marks, (x.heading, y.heading), steps, (limits[0], limits[1])) | {"engines": engines}
+
+
+def policy_rows(sweep: Row) -> list[Row]:
+    """The scored points that differ from the recommended one only in their policies and plan."""
+    best, columns = sweep["recommended"], sweep["columns"]
+    same = [name for name in columns[1 : columns.index("status")] if name not in _POLICY_KEYS]
+    scored = [row for row in sweep["points"] if best and row.get("energy_j")]
+    rows = [row for row in scored if all(row.get(name) == best.get(name) for name in same)]
+    return rows if len(rows) > 1 else []
+
+
+def checks(facts: Row) -> dict[str, Row]:
+    """The results that pass or fail, by section."""
+    found = {name: result for name, result in facts.items() if isinstance(result, dict) and "passed" in result}
+    return dict(sorted(found.items(), key=lambda item: item[0] != "verify"))

@@ -1,0 +1,1 @@
+"""`sweep`: many designs from one spec, and the best of them."""

@@ -1,0 +1,98 @@
+"""What a worker does for a sweep. Only JSON values and bytes go in or out, so it needs none of the client's files."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import json
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from dexgen.design import Design
+from dexgen.errors import DexgenError, ToolError
+from dexgen.flows.asic.synthesis import synth
+from dexgen.flows.generation import generate
+from dexgen.flows.report.facts import gather
+from dexgen.flows.verification import verify
+from dexgen.folder import digest
+from dexgen.generated import open_generated
+from dexgen.verify.engines import model_of
+from dexgen.verify.passes import layer_cost
+from dexgen.verify.tools import scratch_dir
+
+FILES = ("liberty", "model", "inputs", "plan")
+_PEAK_LAYER = (2**16, 2**10)  # Windows and filters: enough to hide the loading of weights.
+_SOURCE_SUFFIXES = {".py", ".v", ".cpp", ".h", ".ys", ".abc", ".tcl", ".sdc"}
+
+
+@functools.cache
+def source_digest() -> str:
+    """Identifies this copy of dexgen, so that results from before an upgrade or an edit are not reused."""
+    hashes = {}
+    for part in ("", "verify", "flows", "constraints"):
+        root = Path(importlib.import_module(f"dexgen.{part}".rstrip(".")).__path__[0])
+        found = (path for path in root.rglob("[!.]*") if path.suffix in _SOURCE_SUFFIXES)
+        hashes |= {str(part / path.relative_to(root)): digest(path) for path in found}
+    return digest(json.dumps(hashes, sort_keys=True))
+
+
+def failure_of(error: Exception) -> dict[str, Any]:
+    if isinstance(error, DexgenError):
+        return {"failure": str(error), "exit_status": error.exit_status}
+    return {"failure": f"{type(error).__name__}: {error}", "exit_status": ToolError.exit_status}
+
+
+def perform(task: Mapping[str, Any], *files: bytes | None) -> dict[str, Any]:
+    """Verify the task's design or, if it has a period, measure it. `files` are in the order of `FILES`.
+
+    The result has a report's facts, as far as the work got, and the `failure` that stopped it, if any.
+    """
+    if task["source"] != source_digest():
+        raise ToolError("the worker's dexgen differs from the client's: install the same one on both")
+    began, outcome = time.monotonic(), dict[str, Any]()
+    with scratch_dir() as scratch:
+        paths = {name: scratch / name for name, content in zip(FILES, files, strict=False) if content is not None}
+        for name, path in paths.items():
+            path.write_bytes(files[FILES.index(name)] or b"")
+        folder, design = scratch / "design", Design(**task["design"])
+        generate(design, folder)
+        if "period_ns" not in task:
+            verify(folder, task["seed"])
+            outcome["verify"] = open_generated(folder).result("verify")
+        else:
+            try:
+                outcome["peak_gmac_s"] = _peak_macs_per_clock(design) / task["period_ns"]
+                synth(folder, task["period_ns"], paths.get("liberty"))
+                if "model" in paths:
+                    outcome["energy_samples"] = _run_network(folder, task, paths)
+            except Exception as error:
+                outcome |= failure_of(error)
+            outcome |= gather(open_generated(folder))
+    return {**outcome, "seconds": round(time.monotonic() - began, 1)}
+
+
+def _peak_macs_per_clock(design: Design) -> float:
+    model = model_of(design)
+    windows, filters = _PEAK_LAYER
+    return windows * filters * model.capacity / layer_cost(model, windows, filters, model.capacity, False).clocks
+
+
+def _run_network(folder: Path, task: Mapping[str, Any], paths: Mapping[str, Path]) -> int:
+    """Score every sample, and measure the energy of some: it returns how many."""
+    from dexgen.flows.asic.power.measurement import power
+    from dexgen.flows.network.dataset import spread
+    from dexgen.flows.network.network import load_network
+    from dexgen.flows.network.samples import join
+    from dexgen.flows.network.tensor_files import read_inputs
+    from dexgen.flows.report.workload import record_workload
+
+    network, data = load_network(paths["model"], task["sign"]), read_inputs(paths["inputs"])
+    plan, batch = paths.get("plan"), task["batch"]
+    record_workload(open_generated(folder), network, data, plan, batch, task["workload"])
+    samples = network.samples(data)
+    chosen = [samples[index] for index in spread(len(samples), -(-task["energy_samples"] // batch) * batch)]
+    few = {name: join(name, [feed[name] for feed in chosen]) if x.ndim else x for name, x in chosen[0].items()}
+    power(folder, model=network, inputs=few, plan=plan, batch=batch, seed=task["seed"])
+    return len(chosen)

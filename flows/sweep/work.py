@@ -1,0 +1,98 @@
+"""A spec as tasks: its files read and checked, and each task named by all that its result depends on."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dexgen.errors import BadInput
+from dexgen.flows.sweep.spec import Point, Spec
+from dexgen.flows.sweep.tasks import FILES, source_digest
+from dexgen.folder import digest
+
+MAX_FILE_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Task:
+    """`perform(settings, *files)`. Its result is kept at `path` in the sweep's folder."""
+
+    label: str
+    path: str
+    settings: Mapping[str, Any]
+    files: tuple[bytes | None, ...] = ()
+
+
+class Work:
+    """Each point's two tasks. Points that differ only in period or plan share the one that verifies."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec = spec
+        self._files: dict[tuple[str, str], tuple[bytes, str]] = {}
+        if spec.inputs:
+            self._check_workloads(spec.inputs)
+
+    def verification(self, point: Point) -> Task:
+        return self._task(point, "verify", {}, {})
+
+    def measurement(self, point: Point) -> Task:
+        spec = self._spec
+        settings: dict[str, Any] = {"period_ns": point.period_ns}
+        if point.model:
+            workload = ", ".join(Path(name).name for name in (point.model, spec.inputs, point.plan) if name)
+            settings |= {"sign": spec.sign, "batch": spec.batch, "energy_samples": spec.energy_samples}
+            settings |= {"workload": workload}
+        names = dict(zip(FILES, (spec.liberty, point.model, spec.inputs, point.plan), strict=True))
+        return self._task(point, "measure", settings, names)
+
+    def _task(self, point: Point, kind: str, own: Mapping[str, Any], names: Mapping[str, str | None]) -> Task:
+        settings = {"design": point.design.as_dict(), "seed": self._spec.seed, "source": source_digest(), **own}
+        files = [self._read(role, name) if name else (None, None) for role, name in names.items()]
+        key = digest(json.dumps([settings, [content_digest for _, content_digest in files]], sort_keys=True))
+        path = f"points/{re.sub(r'[^a-zA-Z0-9]+', '-', str(point.design))}-{kind}-{key[:16]}.json"
+        return Task(f"{kind} {point.design}", path, settings, tuple(content for content, _ in files))
+
+    def _read(self, role: str, name: str) -> tuple[bytes, str]:
+        if (role, name) not in self._files:
+            path = self._spec.path(name)
+            if path.stat().st_size > MAX_FILE_BYTES:
+                raise BadInput(f"{path} is over a sweep's limit of {MAX_FILE_BYTES >> 30} GiB a file")
+            self._keep(role, name, path.read_bytes())
+        return self._files[role, name]
+
+    def _keep(self, role: str, name: str, content: bytes) -> None:
+        self._files[role, name] = content, digest(content)
+
+    def _check_workloads(self, inputs: str) -> None:
+        """Refuse now what would make every point fail."""
+        from dexgen.flows.network.dataset import read_examples
+        from dexgen.flows.network.network import load_network
+        from dexgen.flows.network.plan import load_plan
+        from dexgen.flows.network.runners import own_runner
+        from dexgen.flows.network.scoring import bench_for
+
+        spec = self._spec
+        if spec.path(inputs).is_file():
+            self._read("inputs", inputs)
+        for (model, plan_name, _), point in {(p.model, p.plan, p.design.engine): p for p in spec.points}.items():
+            assert model
+            network = load_network(spec.path(model), spec.sign)
+            self._keep("model", model, network.graph.model.SerializeToString())  # With any external weights.
+            if not own_runner(point.design, "infer"):
+                network.require_quantized()
+            if not network.layers:
+                raise BadInput(f"{network.name} has no layer that an engine can run")
+            if plan_name:
+                plan = load_plan(spec.path(plan_name))
+                if plan.engine != point.design.engine:
+                    raise BadInput(
+                        f"{plan_name} is a plan for {plan.engine}, not {point.design.engine}:"
+                        f" put `plan` in a table [{plan.engine}]"
+                    )
+                plan.check(network, point.design)
+                network = load_network(network, plan.sign)
+            bench_for(network, point.design, read_examples(network, spec.path(inputs))[0])

@@ -7,6 +7,7 @@ from typing import Any
 
 from dexgen.flows.asic.mapping import Modules
 from dexgen.flows.asic.roles import Roles
+from dexgen.shell.memory import size_of
 
 
 def area_report(modules: Modules, top: str, roles: Roles) -> dict[str, Any]:
@@ -15,6 +16,8 @@ def area_report(modules: Modules, top: str, roles: Roles) -> dict[str, Any]:
     by_module: dict[str, dict[str, float]] = {}
     by_class: dict[str, dict[str, float]] = {}
     for name in reversed(modules):
+        if size_of(name):  # A memory has no cells of its own: those here only stand in for it.
+            continue
         own = by_module[name] = {"instances": copies[name], "cells": 0, "area_um2": 0.0}
         for kind, count in Counter(cell["type"] for cell in modules[name]["cells"].values()).items():
             if kind in modules:

@@ -11,6 +11,7 @@ from typing import Any
 
 from dexgen.constraints import render
 from dexgen.flows.asic.leaves import with_library_cells
+from dexgen.flows.asic.memories import with_stand_ins
 from dexgen.flows.asic.roles import Roles
 from dexgen.folder import Content
 from dexgen.generated import Generated
@@ -57,7 +58,7 @@ def _map_module(
 
 
 def map_design(generated: Generated, liberty: Path, roles: Roles, period_ns: float) -> Modules:
-    sources = with_library_cells(generated.sources, roles)
+    sources = with_stand_ins(with_library_cells(generated.sources, roles))
     ties = [(side, tie) for side, tie in (("lo", roles.tie_low), ("hi", roles.tie_high)) if tie]
     tie_command = "\n".join(f"hilomap -{side}cell {tie.cell.name} {tie.outputs[0]}" for side, tie in ties)
     names = [name for name in generated.modules if name not in generated.flatten]

@@ -15,6 +15,7 @@ from dexgen.flows.asic.area import area_report
 from dexgen.flows.asic.buffering import add_buffers
 from dexgen.flows.asic.liberty import read_liberty
 from dexgen.flows.asic.mapping import map_design
+from dexgen.flows.asic.memories import memories_of, memory_report, without_stand_ins
 from dexgen.flows.asic.roles import Roles
 from dexgen.flows.asic.timing import analyse
 from dexgen.folder import Content, digest
@@ -79,6 +80,7 @@ def _synthesise(generated: Generated, period_ns: float, liberty: StrPath | None)
 
     report = {
         **area,
+        **memory_report(generated),
         **timing,
         "period_ns": period_ns,
         "library": roles.library.name,
@@ -86,13 +88,17 @@ def _synthesise(generated: Generated, period_ns: float, liberty: StrPath | None)
         "liberty_digest": digest(cells),
         "tools": {tool.name: tool.version for tool in (yosys, sta)},
     }
-    files = {name: linked / name for name in ("netlist.v", "netlist.json")}
+    files: dict[str, Content] = {name: linked / name for name in ("netlist.v", "netlist.json")}
+    if memories_of(generated):
+        files = without_stand_ins(generated, linked / "netlist.v")
     generated.save_result(SECTION, report, {**files, "design.sdc": constraints, "timing.txt": timing_report})
     return {**report, "netlist": str((generated.folder / SECTION / "netlist.v").absolute())}
 
 
 def netlist_of(generated: Generated) -> Netlist:
     """The folder's netlist. If it is missing or stale, it is made first, with the last period and library."""
+    if memories_of(generated):
+        raise BadInput("a shell's memories are black boxes, with no gates: generate the design without --shell for this")
     folder = generated.folder / SECTION
     last = generated.result(SECTION, stale=True) or {}
     period_ns, liberty = last.get("period_ns", DEFAULT_PERIOD_NS), last.get("liberty")

@@ -54,19 +54,33 @@ class Meter:
     """Solves jobs on a backend under each layer's setting, and keeps the tallies."""
 
     def __init__(self, backend: Backend, settings: Mapping[str, Setting], visit: Visit | None = None) -> None:
-        self._backend, self._settings, self._visit = backend, settings, visit
+        self.backend, self._settings, self._visit = backend, settings, visit
         self.tallies: dict[str, Tally] = {}
 
     def __call__(self, layer: Layer, group: int, job: Job) -> NDArray[np.int64]:
-        if setting := self._settings.get(layer.name):
-            job = replace(job, thresholds=setting.thresholds(group))
-        result = self._backend.run(job)
+        job = self.prepared(layer, group, job)
+        result = self.backend.run(job)
+        self.record(layer, job, result)
+        return result.value
+
+    def prepared(self, layer: Layer, group: int, job: Job) -> Job:
+        setting = self._settings.get(layer.name)
+        return replace(job, thresholds=setting.thresholds(group)) if setting else job
+
+    def record(self, layer: Layer, job: Job, result: Result) -> None:
         if layer.name not in self.tallies:
             self.tallies[layer.name] = Tally()
-        self.tallies[layer.name].count(self._backend.model, job, result)
+        self.tallies[layer.name].count(self.backend.model, job, result)
         if self._visit:
             self._visit(layer, job, result)
-        return result.value
+
+
+def _meter_for(design: Design) -> type[Meter]:
+    if not design.has_shell:
+        return Meter
+    from dexgen.flows.system.layers import ShellMeter
+
+    return ShellMeter
 
 
 def infer(
@@ -102,7 +116,7 @@ def infer(
     samples = network.samples(inputs)
     for _ in samples:  # a bad value in the last sample should not cost the whole run
         pass
-    meter = Meter(backend, plan.layers if plan else {}, visit)
+    meter = _meter_for(backend.design)(backend, plan.layers if plan else {}, visit)
     network = set_up(network, plan.layers) if plan else network
     kept: list[Tensors] = []
     for start in range(0, len(samples), batch):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,10 +61,10 @@ class Layer:
         except BadInput as error:
             raise BadInput(f"the input's shape does not suit the model: layer {self.name} {error}") from None
 
-    def blocks(self, samples: Sequence[Tensors]) -> Iterator[list[Job]]:
-        """The layer's work on `samples`, which must be alike: blocks of windows, each a job per group."""
+    def activations(self, samples: Sequence[Tensors]) -> tuple[list[NDArray[Any]], int]:
+        """Each sample's input as the engine takes it, and its zero point."""
         assert self.operands is not None
-        geometry, weights, zero_point = self.geometry, self.operands.weights, self.operands.input_zero_point
+        zero_point = self.operands.input_zero_point
         if isinstance(zero_point, str):
             if samples[0][zero_point].size != 1:
                 raise BadInput(f"layer {self.name} has several input zero points, and the engine takes one")
@@ -72,6 +72,12 @@ class Layer:
         inputs, zero_point = _recode([sample[self.input] for sample in samples], zero_point)
         if self.operands.input_shift:
             inputs = [x.view(np.uint8) << self.operands.input_shift for x in inputs]
+        return inputs, zero_point
+
+    def blocks(self, samples: Sequence[Tensors]) -> Iterator[list[Job]]:
+        """The layer's work on `samples`, which must be alike: blocks of windows, each a job per group."""
+        assert self.operands is not None
+        geometry, weights, (inputs, zero_point) = self.geometry, self.operands.weights, self.activations(samples)
         bias = (
             self.operands.bias - zero_point * weights.sum(axis=1, dtype=np.int64) if zero_point else self.operands.bias
         )
@@ -92,6 +98,8 @@ class Layer:
         shape = samples[0][self.input].shape
         if 0 in (output_shape := self.output_shape(shape)):
             values = np.empty(output_shape, self.operands.output.dtype)
+        elif isinstance(solve, WholeLayers):
+            values = solve.whole_layer(self, samples)
         else:
             solved = ([solve(self, *job) for job in enumerate(jobs)] for jobs in self.blocks(samples))
             values = np.concatenate([self.finish(block) for block in solved])
@@ -106,6 +114,13 @@ class Layer:
 
 Solve = Callable[[Layer, int, Job], NDArray[np.int64]]
 """Gives the `value` of a job, told its layer and which group of that layer it is."""
+
+
+@runtime_checkable
+class WholeLayers(Protocol):
+    """A `Solve` for hardware that makes a layer's windows and requantizes its results itself."""
+
+    def whole_layer(self, layer: Layer, samples: Sequence[Tensors]) -> NDArray[Any]: ...
 
 
 def _recode(inputs: list[NDArray[Any]], zero_point: int) -> tuple[list[NDArray[Any]], int]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -16,47 +17,74 @@ from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job, Result
 from dexgen.verify.passes import pass_jobs
 from dexgen.verify.shell.adapters import adapter_of
-from dexgen.verify.shell.convolution import Convolution
+from dexgen.verify.shell.convolution import Convolution, Convolved
 from dexgen.verify.shell.device import Device
 from dexgen.verify.shell.picture import Picture
 from dexgen.verify.shell.weights import Scales
 
+Answer = tuple[Result, NDArray[Any] | None]
+"""A job's result, and its requantized levels if the shell made them."""
+
+
+class Task(NamedTuple):
+    """A job, the pictures that its windows come from if there are any, and the scales of its results."""
+
+    job: Job
+    pictures: Sequence[Picture] = ()
+    scales: Scales | None = None
+
 
 class ShellBackend(Backend):
-    """`clocks` are those for which the shell is busy. With no `device`, the model answers."""
+    """`clocks` are those for which the shell is busy. With no `device`, the model answers.
 
-    def __init__(self, design: Design, device: Device | None = None) -> None:
+    `watch` sees each convolution with its result.
+    """
+
+    def __init__(
+        self, design: Design, device: Device | None = None, watch: Callable[[Convolution, Result], None] | None = None
+    ) -> None:
         super().__init__(design)
+        self.watch = watch
         self.shape, self.adapter, self.device = Shape.of(design), adapter_of(model_of(design.core)), device
 
     def schedule(self, job: Job, pictures: Sequence[Picture] = (), scales: Scales | None = None) -> Convolution:
         return Convolution(self.shape, self.adapter, job, pictures, scales)
 
     def _run_pass(self, job: Job) -> Result:
-        return self._finish(self.schedule(job))[0]
+        return self._answers([self.schedule(job)])[0][0]
 
-    def convolve(
-        self, job: Job, pictures: Sequence[Picture] = (), scales: Scales | None = None
-    ) -> tuple[Result, NDArray[Any] | None]:
-        """Run a job whose windows are those of `pictures`; with `scales`, its requantized results come too.
+    def convolve(self, tasks: Sequence[Task]) -> list[Answer]:
+        """Run `tasks` together. One of several passes gives no levels: its partial sums must be added up first."""
+        single = {}
+        for index, (job, pictures, scales) in enumerate(tasks):
+            check_thresholds(self.model, job.thresholds)
+            only, *more = pass_jobs(job, self.model.capacity)
+            if not more:
+                # A weight of -128 takes two lanes, and the window generator fills each lane once.
+                single[index] = self.schedule(only, pictures if only.fan_in == job.fan_in else (), scales)
+        answers = dict(zip(single, self._answers(list(single.values())), strict=True))
+        return [answers.get(index) or (self.run(task.job), None) for index, task in enumerate(tasks)]
 
-        A job of several passes gives none: its partial sums must be added up first.
-        """
-        check_thresholds(self.model, job.thresholds)
-        only, *more = pass_jobs(job, self.model.capacity)
-        if more:
-            return self.run(job), None
-        # A weight of -128 takes two lanes, and the window generator fills each lane once.
-        return self._finish(self.schedule(only, pictures if only.fan_in == job.fan_in else (), scales))
+    def _answers(self, convolutions: Sequence[Convolution]) -> list[Answer]:
+        if self.device is None:
+            found = [each.predict() for each in convolutions]
+        else:
+            outcomes = iter(self.device.run([transfer for each in convolutions for transfer in each.transfers()]))
+            found = [each.gather(list(itertools.islice(outcomes, len(each.pieces)))) for each in convolutions]
+        answers = list(map(_answer, convolutions, found))
+        if self.watch:
+            for convolution, (result, _) in zip(convolutions, answers, strict=True):
+                self.watch(convolution, result)
+        return answers
 
-    def _finish(self, convolution: Convolution) -> tuple[Result, NDArray[Any] | None]:
-        got = convolution.gather(self.device.run(convolution.transfers())) if self.device else convolution.predict()
-        if got.result is not None:
-            return got.result, got.levels
-        # Bytes do not say which transaction took which exit. The reference does, if the counters agree with it.
-        expected = convolution.predict()
-        for name, count in expected.counters.items():
-            if name != "clocks" and (got.counters[name] - count) % 2**32:
-                raise CheckFailed(f"the shell counted {got.counters[name]:,} {name}, and the reference {count:,}")
-        assert expected.result is not None
-        return replace(expected.result, clocks=got.counters["clocks"]), got.levels
+
+def _answer(convolution: Convolution, got: Convolved) -> Answer:
+    if got.result is not None:
+        return got.result, got.levels
+    # Bytes do not say which transaction took which exit. The reference does, if the counters agree with it.
+    expected = convolution.predict()
+    for name, count in expected.counters.items():
+        if name != "clocks" and (got.counters[name] - count) % 2**32:
+            raise CheckFailed(f"the shell counted {got.counters[name]:,} {name}, and the reference {count:,}")
+    assert expected.result is not None
+    return replace(expected.result, clocks=got.counters["clocks"]), got.levels

@@ -18,6 +18,9 @@ def show(report: Report) -> None:
     print_table("Area by cell class", ["class", "cells", "µm²", "share"], classes)
     path, verdict = report["critical_path"], "met" if report["timing_met"] else "MISSED"
     click.echo(f"Area    {report['area_um2'] / 1e6:.4f} mm², {report['cells']:,} cells of {report['library']}")
+    if "memories" in report:
+        count = sum(row["instances"] for row in report["memories"].values())
+        click.echo(f"Memory  {report['memory_bits']:,} bits in {count} black boxes, which that area leaves out")
     click.echo(f"Timing  {report['critical_path_ns']:.3f} ns against {report['period_ns']:g} ns: {verdict}")
     click.echo(f"        from {path['startpoint']} to {path['endpoint']}")
     click.echo(f"Netlist {report['netlist']}")

@@ -1,0 +1,1 @@
+"""Whole systems: networks through a shell, and projections with their memories."""

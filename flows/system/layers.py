@@ -1,0 +1,74 @@
+"""A network's layers through a shell, which makes their windows and requantizes their results itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dexgen.flows.network.geometry import Convolution
+from dexgen.flows.network.inference import Meter
+from dexgen.flows.network.layer import Layer
+from dexgen.flows.network.requantization import Requantization, Unrounded
+from dexgen.flows.network.samples import Tensors
+from dexgen.shell.shape import KERNEL, MAX_STRIDE
+from dexgen.verify.shell.backend import ShellBackend, Task
+from dexgen.verify.shell.picture import Picture
+from dexgen.verify.shell.weights import Scales
+
+
+def _pictures(layer: Layer, samples: Sequence[Tensors]) -> list[Picture]:
+    """The layer's images, if the window generator can walk them; if not, the host unfolds its windows."""
+    geometry = layer.geometry
+    if not isinstance(geometry, Convolution) or geometry.reach != geometry.kernel or geometry.kernel != (KERNEL,) * 2:
+        return []
+    inputs, fill = layer.activations(samples)
+    pads = tuple(geometry.padding(inputs[0].shape))
+    if max(geometry.strides) > MAX_STRIDE or not all(0 <= pad < KERNEL for pad in sum(pads, ())):
+        return []
+    return [Picture(np.moveaxis(image, 0, -1), KERNEL, geometry.strides, pads, fill) for x in inputs for image in x]
+
+
+def _bands(pictures: Sequence[Picture], first: int, count: int) -> Iterator[Picture]:
+    """The rows that hold `count` windows from window `first`; none unless those are whole rows."""
+    rows, columns = pictures[0].shape if pictures else (0, 0)
+    if not pictures or first % columns or count % columns:
+        return
+    top, bottom = first // columns, (first + count) // columns
+    for index in range(top // rows, math.ceil(bottom / rows)):
+        own = range(max(top - index * rows, 0), min(bottom - index * rows, rows))
+        yield pictures[index].crop(own, range(columns))
+
+
+def _of_filters(output: Requantization | Unrounded, filters: slice) -> Requantization | Unrounded:
+    if isinstance(output, Requantization):
+        return replace(output, multiplier=output.multiplier[filters], shift=output.shift[filters])
+    return output if output.scale is None else replace(output, scale=output.scale[filters])
+
+
+class ShellMeter(Meter):
+    backend: ShellBackend
+
+    def whole_layer(self, layer: Layer, samples: Sequence[Tensors]) -> NDArray[Any]:
+        """(windows, filters) of the layer's output."""
+        assert layer.operands is not None
+        pictures, first, blocks = _pictures(layer, samples), 0, []
+        for jobs in layer.blocks(samples):
+            (windows, filters), channels = jobs[0].shape, jobs[0].fan_in // KERNEL**2
+            bands, tasks, outputs = list(_bands(pictures, first, windows)), [], []
+            for group, job in enumerate(jobs):
+                own = [replace(band, pixels=band.pixels[..., group * channels :][..., :channels]) for band in bands]
+                outputs.append(_of_filters(layer.operands.output, slice(group * filters, (group + 1) * filters)))
+                scales = Scales(**vars(outputs[-1])) if isinstance(outputs[-1], Requantization) else None
+                tasks.append(Task(self.prepared(layer, group, job), own, scales))
+            parts = []
+            for task, output, (result, levels) in zip(tasks, outputs, self.backend.convolve(tasks), strict=True):
+                self.record(layer, task.job, result)
+                parts.append(output(result.value) if levels is None else levels)
+            blocks.append(np.hstack(parts))
+            first += windows
+        return np.concatenate(blocks)

@@ -1,0 +1,125 @@
+"""`project`: a whole system's latency, area and energy for one sample. Every figure is modelled."""
+
+from __future__ import annotations
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from dexgen.design import Design
+from dexgen.errors import BadInput
+from dexgen.files import StrPath
+from dexgen.flows.system.model import MIB, Constants, Workload, checked, evaluate, load_constants
+from dexgen.flows.system.paper import OUTPUTS, paper_workload
+
+if TYPE_CHECKING:
+    from dexgen.flows.network.network import Network
+    from dexgen.flows.network.plan import Plan
+    from dexgen.flows.network.samples import Inputs
+
+log = logging.getLogger(__name__)
+
+
+def project(
+    model: StrPath | Network | None = None,
+    inputs: Inputs | StrPath | None = None,
+    design: Design | None = None,
+    *,
+    plan: Plan | StrPath | None = None,
+    sign: Iterable[str] = (),
+    constants: StrPath | None = None,
+    engine_area_mm2: float | None = None,
+    engine_energy_mj: float | None = None,
+) -> dict[str, Any]:
+    """Project `model` on `design` in a shell, averaged over `inputs`. `paper` has the paper's rows, always.
+
+    An engine's area and its energy for a sample come from `synth` and `power`, unless both are given.
+    """
+    chosen, sign = load_constants(constants), tuple(sign)
+    report = {"basis": "modelled", "constants": vars(chosen)}
+    report["paper"] = [evaluate(paper_workload(outputs), chosen) for outputs in OUTPUTS]
+    if model is None:
+        if inputs is not None or design not in (None, Design()) or plan or sign or engine_area_mm2 or engine_energy_mj:
+            raise BadInput("without a model, project gives only the paper's rows: name the model to project")
+        return report
+    if inputs is None:
+        raise BadInput("clocks and energy depend on the data: give the model's input with --input")
+    if (engine_area_mm2 is None) != (engine_energy_mj is None):
+        raise BadInput("give both the engine's area and its energy, or neither")
+    design = (design or Design()).replace(shell="axi")
+    engine = None
+    if engine_area_mm2 is not None:
+        engine = {"area_mm2": checked("the engine's area", engine_area_mm2), "leakage_mw": 0.0, "timing_met": True}
+        engine["energy_mj"] = checked("the engine's energy", engine_energy_mj)
+    return {**_project(model, inputs, design, plan, sign, chosen, engine), **report}
+
+
+def _project(
+    model: StrPath | Network,
+    inputs: Inputs | StrPath,
+    design: Design,
+    plan: Plan | StrPath | None,
+    sign: tuple[str, ...],
+    constants: Constants,
+    engine: dict[str, Any] | None,
+) -> dict[str, Any]:
+    from dexgen.flows.network.inference import infer
+    from dexgen.flows.network.network import load_network
+    from dexgen.flows.network.tensor_files import read_inputs
+    from dexgen.flows.system.traffic import Traffic, shell_memory_bytes, tenancy
+    from dexgen.verify.shell.backend import ShellBackend
+
+    network, traffic = load_network(model), Traffic()
+    inputs = read_inputs(inputs) if isinstance(inputs, str | os.PathLike) else inputs
+    backend = ShellBackend(design, watch=traffic.count)
+    log.info("Scheduling the network on %s", design)
+    run = infer(network, inputs, backend, plan=plan, sign=sign, sink=lambda outputs: None)
+    if not run.layers:
+        raise BadInput("no layer of the model runs on the engine")
+    engine = engine or _measure(design.core, constants, run.samples, model=network, inputs=inputs, plan=plan, sign=sign)
+
+    tensors = tenancy(network, network.samples(inputs)[0])
+    reads, writes = ({name: n / run.samples for name, n in each.items()} for each in (traffic.reads, traffic.writes))
+    parts = {
+        "sram_mib": {
+            "tensors": tensors.peak,
+            "weights": traffic.largest_weights,
+            "shell": shell_memory_bytes(backend.shape),
+        },
+        "read_mib": {**reads, "between_layers": tensors.between_layers_reads},
+        "write_mib": {**writes, "between_layers": tensors.between_layers_writes},
+        "external_mib": {"weights": writes["weights"], "inputs_and_outputs": tensors.inputs_and_outputs},
+    }
+    memory = {name: {purpose: n / MIB for purpose, n in own.items()} for name, own in parts.items()}
+    work = Workload(
+        design.outputs,
+        run.total.clocks / run.samples,
+        run.total.transactions / run.samples,
+        traffic.divergence,
+        engine["area_mm2"],
+        engine["energy_mj"],
+        engine["leakage_mw"] * design.outputs,
+        **{name: sum(own.values()) for name, own in memory.items()},
+    )
+    about = {"design": design.as_dict(), "samples": run.samples, "timing_met": engine["timing_met"]}
+    return {**evaluate(work, constants), "memory": memory, **about}
+
+
+def _measure(core: Design, constants: Constants, samples: int, **work: Any) -> dict[str, Any]:
+    """One engine's area, its switching energy for a sample, and its leakage."""
+    from dexgen.flows.asic.power.measurement import power
+    from dexgen.flows.asic.synthesis import synth
+    from dexgen.flows.generation import generate
+
+    with tempfile.TemporaryDirectory() as folder:
+        generate(core, folder)
+        synthesised = synth(folder, 1e3 / constants.clock_mhz)
+        measured = power(folder, **work).as_dict()
+    return {
+        "area_mm2": synthesised["area_um2"] / 1e6,
+        "energy_mj": 1e3 * measured["dynamic_j"] / samples,
+        "leakage_mw": 1e3 * measured["leakage_j"] / measured["seconds"],
+        "timing_met": synthesised["timing_met"],
+    }

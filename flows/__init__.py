@@ -12,6 +12,7 @@ import importlib
 from typing import Any
 
 _HOMES = {
+    "build_fpga": "fpga.implementation",
     "doctor": "inventory",
     "generate": "generation",
     "run": "running",

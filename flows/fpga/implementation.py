@@ -16,7 +16,7 @@ from dexgen.flows.fpga.devices import DEFAULT_DEVICE, Device, Router, device_nam
 from dexgen.flows.fpga.mapping import Mapped, excess, map_to
 from dexgen.flows.fpga.replay import replay
 from dexgen.flows.fpga.routing import route
-from dexgen.flows.fpga.sources import fpga_sources, repeated_modules
+from dexgen.flows.fpga.sources import fpga_sources, kept_modules
 from dexgen.folder import Content
 from dexgen.generated import Generated, open_generated
 from dexgen.hdl import Port
@@ -39,7 +39,7 @@ class _Part:
     files: dict[str, Content] = field(default_factory=dict)
 
 
-def fpga(
+def build_fpga(
     folder: StrPath,
     device: str = DEFAULT_DEVICE,
     *,
@@ -60,11 +60,10 @@ def fpga(
     files: dict[str, Content] = {f"rtl/{file}": text for file, text in sources.items()}
 
     log.info("Mapping %s to the %s with Yosys", generated.top, chip.name)
-    kept = [generated.top, *repeated_modules(generated)]
     if router:
         ports = tuple(Port(port.name, port.width, port.is_output) for port in generated.ports)
         sources[f"{HARNESS}.v"] = files[f"{HARNESS}.v"] = harness(generated.top, ports).verilog
-    mapped = map_to(chip, sources, HARNESS if router else generated.top, kept, dsps)
+    mapped = map_to(chip, sources, HARNESS if router else generated.top, kept_modules(generated), dsps)
     files["netlist.v"] = mapped.step / "netlist.v"
     report: dict[str, Any] = _resources(chip, mapped, generated.top) | {"target_mhz": mhz, "seed": seed, "tools": tools}
 
@@ -130,5 +129,5 @@ def _for_vivado(device: Device, generated: Generated, sources: list[str], mhz: f
 def _replayed(generated: Generated, mapped: Mapped, seed: int) -> _Part:
     log.info("Replaying the benches on the mapped netlist")
     outcome = replay(generated, mapped, seed)
-    failure = {"failure": outcome.pop("failure")} if "failure" in outcome else {}
+    failure = {"failure": f"the mapped netlist fails: {outcome.pop('failure')}"} if "failure" in outcome else {}
     return _Part({"replay": outcome, **failure})

@@ -74,7 +74,7 @@ def map_to(device: Device, sources: Mapping[str, str], top: str, kept: Collectio
 
 def xilinx_resources(top: Module, kept: Collection[str] = ()) -> Mapped:
     """`top`, described for an FPGA, under `synth_xilinx`. Ask the result for `.total(name)` of any module kept."""
-    return map_to(ZYNQ_7020, {f"{name}.v": part.verilog for name, part in top.hierarchy().items()}, top.name, kept)
+    return map_to(ZYNQ_7020, top.sources(), top.name, kept)
 
 
 def excess(device: Device, needed: Resources) -> str | None:

@@ -5,16 +5,14 @@ from __future__ import annotations
 from dexgen.emit import top_module
 from dexgen.errors import BadInput
 from dexgen.generated import Generated
+from dexgen.shell.memory import size_of
 
 SHARED_BLOCKS = "dexgen_"
 
 
 def fpga_sources(generated: Generated) -> dict[str, str]:
     """By file name. Edits are kept; one to a module that an FPGA does not use as it stands is refused, not lost."""
-    asic, fpga = (
-        {f"{name}.v": part.verilog for name, part in top_module(generated.design, target).hierarchy().items()}
-        for target in ("asic", "fpga")
-    )
+    asic, fpga = (top_module(generated.design, target).sources() for target in ("asic", "fpga"))
     replaced = {file for file, text in asic.items() if fpga.get(file) != text}
     for file in sorted(replaced & generated.sources.keys()):
         if generated.sources[file].split() != asic[file].split():
@@ -26,10 +24,11 @@ def fpga_sources(generated: Generated) -> dict[str, str]:
     return {file: text for file, text in generated.sources.items() if file not in replaced} | added
 
 
-def repeated_modules(generated: Generated) -> list[str]:
-    """The engine's own modules that occur more than once. Mapping each once is what keeps a large design quick."""
-    return [
-        name
-        for name, copies in generated.instance_counts().items()
-        if copies > 1 and not name.startswith(SHARED_BLOCKS) and name not in generated.flatten
-    ]
+def kept_modules(generated: Generated) -> list[str]:
+    """The modules that are mapped on their own, and only once, which is what keeps a large design quick.
+
+    They are the top, the memories, and those of the engine's own that occur more than once.
+    """
+    counts = generated.instance_counts()
+    repeated = {name for name, copies in counts.items() if copies > 1 and not name.startswith(SHARED_BLOCKS)}
+    return sorted({generated.top, *filter(size_of, counts), *(repeated - generated.flatten)})

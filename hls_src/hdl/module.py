@@ -60,6 +60,10 @@ class Module:
                 raise ValueError(f"two different modules are both named {part.name}")
         return found
 
+    def sources(self) -> dict[str, str]:
+        """The Verilog of the whole hierarchy, by file name."""
+        return {f"{name}.v": part.verilog for name, part in self.hierarchy().items()}
+
 
 def module(
     name: str | Callable[..., str], waive: Sequence[str] = (), flatten: bool = False

@@ -52,7 +52,7 @@ def test_the_online_adders_verilog_gives_those_digits_back_to_back():
             if (first && pair) $display(p, n);
         end
     endmodule"""
-    files = {f"{name}.v": part.verilog for name, part in online_adder().hierarchy().items()} | {"bench.v": bench}
+    files = online_adder().sources() | {"bench.v": bench}
     icarus = require("iverilog")
     log = run_step("test", [[icarus, "-o", "sim", *files], [icarus.beside("vvp"), "sim"]], files).log
     got = np.array([(int(line[:2]), int(line[2:])) for line in log.splitlines()]).T

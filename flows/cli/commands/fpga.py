@@ -35,6 +35,8 @@ def show(report: Report) -> None:
     elif replay:
         verdict = "passed" if replay["passed"] else "FAILED"
         click.echo(f"Replay    {verdict}: {replay['transactions']:,} transactions agree on the mapped netlist")
+        if replay["memories_as_rtl"]:
+            click.echo("          with its block RAMs as RTL, since Yosys has no model of them")
 
 
 @click.command()
@@ -49,6 +51,6 @@ def show(report: Report) -> None:
 @reporting(show, lambda report: report.get("failure"))
 def command(folder: Path, device: str, **options: Any) -> Report:
     """Build a design for an FPGA: resources, clock rate, bitstream."""
-    from dexgen.flows.fpga.implementation import fpga
+    from dexgen.flows.fpga.implementation import build_fpga
 
-    return fpga(folder, device, **options)
+    return build_fpga(folder, device, **options)

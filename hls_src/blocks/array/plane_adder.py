@@ -6,35 +6,44 @@ from myhdl import always_comb
 
 from dexgen.blocks.array.shape import SIGN_MAGNITUDE
 from dexgen.blocks.gating import latch_rows
-from dexgen.blocks.lanes import WEIGHT_BITS, lane_selectors
+from dexgen.blocks.lanes import WEIGHT_BITS
 from dexgen.blocks.select import masked, one_of
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns
-from dexgen.hdl import Processes, alias, bits, drive, instance, module, port_in, port_out, wire
+from dexgen.hdl import Bits, Processes, alias, bits, drive, instance, module, port_in, port_out, wire
 
 
-@module("dexgen_magnitude_selectors_{lanes}", flatten=True)
-def magnitude_selectors(lanes: int) -> Processes:
-    """Lane i emits |w[i]| if plane[i] differs from the sign of w[i], and 0 if not.
+@module("array_selectors_{lanes}", flatten=True)
+def selectors(lanes: int, coding: str) -> Processes:
+    """Lane i emits plane[i] * w[i] plus a constant that keeps it positive: 128, or in sign-magnitude max(-w[i], 0).
 
-    That is plane[i] * w[i], plus |w[i]| for a negative weight. Small weights leave the upper columns still.
-    weights (the sign is bit 7) and words hold bit j of lane i at position j * lanes + i.
+    The latter is |w[i]| if plane[i] differs from the sign and 0 if not, so small weights leave the upper columns
+    still. inverted holds the complement of each weight, with which a lane's bit is a single NOR gate.
+    Bit j of lane i is at position j * lanes + i; the sign is bit 7.
     """
-    plane, weights = port_in("plane", lanes), port_in("weights", WEIGHT_BITS * lanes)
-    words = port_out("words", (WEIGHT_BITS - 1) * lanes)
-    magnitudes, signs = alias("magnitudes", bits(weights)[:-lanes]), alias("signs", bits(weights)[-lanes:])
-    adding = wire("adding", lanes)
-    chosen = alias("chosen", bits(adding) * (WEIGHT_BITS - 1))
+    plane, inverted = port_in("plane", lanes), bits(port_in("inverted", WEIGHT_BITS * lanes))
+    low, positive = alias("low", inverted[:-lanes]), alias("positive", inverted[-lanes:])
+    resting, top = wire("resting", lanes), wire("top_words", lanes) if coding != SIGN_MAGNITUDE else Bits()
+    silenced, low_words = alias("silenced", bits(resting) * (WEIGHT_BITS - 1)), wire("low_words", len(low))
+    drive(port_out("words", len(low) + len(top)), bits(low_words) + top)
 
     @always_comb
-    def compare() -> None:
-        adding.next = plane ^ signs
+    def by_sign() -> None:
+        resting.next = plane ^ positive
 
     @always_comb
     def choose() -> None:
-        words.next = magnitudes & chosen
+        low_words.next = ~(low | silenced)
 
-    return [compare, choose]
+    if coding == SIGN_MAGNITUDE:
+        return [by_sign, choose]
+
+    @always_comb
+    def by_offset() -> None:
+        resting.next = ~plane
+        top.next = positive | ~plane
+
+    return [by_offset, choose]
 
 
 @module("array_plane_adder_{lanes}_from_{sources}")
@@ -43,6 +52,7 @@ def plane_adder(lanes: int, coding: str, width: int, sources: int) -> Processes:
 
     Each input has a flag above its bits, high if they have just changed. Without it, or stale, total gets no clock.
     While connected is low the lanes see zeros and total is meaningless; stale must be high when it comes back.
+    weights are inverted.
     """
     clk, advance, connected, stale = port_in("clk"), port_in("advance"), port_in("connected"), port_in("stale")
     route, weights = port_in("route", sources), port_in("weights", WEIGHT_BITS * lanes)
@@ -51,8 +61,7 @@ def plane_adder(lanes: int, coding: str, width: int, sources: int) -> Processes:
 
     routed = bits(one_of("broadcast", masked("lines", connected, route), inputs))
     changed, load = alias("changed", routed[lanes]), wire("load")
-    selectors = magnitude_selectors(lanes) if coding == SIGN_MAGNITUDE else lane_selectors(lanes)
-    words = bits(instance("selectors", selectors, plane=routed[:lanes], weights=weights).words)
+    words = bits(instance("selectors", selectors(lanes, coding), plane=routed[:lanes], inverted=weights).words)
     columns = [words[first : first + lanes] for first in range(0, len(words), lanes)]
     instance("sum", gated_register(width), clk=clk, enable=load, d=add_columns("tree", columns, width), q=total)
 

@@ -97,9 +97,15 @@ class Array:
         return (groups * most).bit_length()
 
     def accumulator_bits(self, index: int) -> int:
-        """Two's complement if serial, where it stays within 256 times a beat's largest sum; else unsigned."""
+        """The width of a filter's stored sums.
+
+        Serial: two's complement, within 128 times a beat's largest sum, as the last doubling is never stored.
+        Parallel: unsigned, all the banks' sums and as many bits of the offset.
+        """
         beat = self.sum_bits(self.partitions[self.levels_of(index)[-1]])
-        return min(VALUE_BITS, beat + (PLANES + 1 if self.serial else (self.banks - 1).bit_length()))
+        if self.serial:
+            return min(VALUE_BITS - 1, beat + PLANES)
+        return min(VALUE_BITS, beat + (self.banks - 1).bit_length() + 1)
 
     @property
     def offsets(self) -> int:

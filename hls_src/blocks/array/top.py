@@ -11,7 +11,7 @@ from dexgen.blocks.array.dispatcher import dispatcher
 from dexgen.blocks.array.plane_adder import plane_adder, weight_banks
 from dexgen.blocks.array.sequencer import sequencer
 from dexgen.blocks.array.shape import CYCLE_BITS, VALUE_BITS, Array
-from dexgen.blocks.array.taps import tapped_tree
+from dexgen.blocks.array.taps import complement_if, tapped_tree
 from dexgen.blocks.array.verdict import exit_rules
 from dexgen.blocks.decode import decode, index_bits
 from dexgen.blocks.gating import branch, latch_rows, lazy_register
@@ -114,8 +114,9 @@ def _inputs(array: Array, clk: Net, advance: Net, sent: Instance, x_bits: Net) -
 
 
 def _weights(array: Array, clk: Net, write: Wiring, w: Mapping[str, Net], banks: Wiring) -> list[Net]:
-    """Each group's weights; of several banks, the one whose line is high."""
-    staged = instance("w_stage", write_latch(len(w["data"])), clk=clk, enable=w["valid"], d=w["data"]).q
+    """Each group's weights, inverted; of several banks, the one whose line is high."""
+    inverted = instance("w_invert", complement_if(len(w["data"])), flip=1, word=w["data"]).result
+    staged = instance("w_stage", write_latch(len(inverted)), clk=clk, enable=w["valid"], d=inverted).q
     rows = bits(masked("w_rows", write, decode("w_line", w["row"], array.groups * array.banks)))
     write_clk = branch("w_branch", clk, write)
     if array.banks == 1:
@@ -177,11 +178,12 @@ def build_array(array: Array) -> Processes:
     written = instance("writes", _writes(), rst=rst, empty=empty, valid=join(writes[c]["valid"] for c in _WRITES))
     drive(join(writes[c]["ready"] for c in _WRITES), bits(empty) * len(_WRITES))
     write_cfg, write_w, write_filter = bits(written.moving)
-    cfg = {name: wire(name, width) for name, width in settings(array).items()}
-    offered = join(writes["cfg"][name] for name in cfg)
-    instance("settings", gated_register(len(offered)), clk=clk, enable=write_cfg, d=offered, q=join(cfg.values()))
-    levels = bits(decode("levels", cfg["level"], len(array.partitions)))
-    used = bits(decode("used", cfg["last_filter"], array.filters, "up_to"))
+    offered = {name: writes["cfg"][name] for name in settings(array)}
+    offered["level"] = decode("levels", offered["level"], len(array.partitions))
+    offered["last_filter"] = decode("used", offered["last_filter"], array.filters, "up_to")
+    cfg, d = {name: wire(name, len(field)) for name, field in offered.items()}, join(offered.values())
+    instance("settings", gated_register(len(d)), clk=clk, enable=write_cfg, d=d, q=join(cfg.values()))
+    levels, used = bits(cfg["level"]), bits(cfg["last_filter"])
     last_step = cfg.get("last_step", 0)
 
     flow = instance(
@@ -248,8 +250,8 @@ def build_array(array: Array) -> Processes:
     unused(*spare)
 
     staged = {name: wire(f"staged_{name}", width) for name, width in constants.items()}
-    offered, valid = join(writes["filter"][name] for name in staged), writes["filter"]["valid"]
-    instance("f_stage", write_latch(len(offered)), clk=clk, enable=valid, d=offered, q=join(staged.values()))
+    d, valid = join(writes["filter"][name] for name in staged), writes["filter"]["valid"]
+    instance("f_stage", write_latch(len(d)), clk=clk, enable=valid, d=d, q=join(staged.values()))
     rows = bits(masked("f_rows", write_filter, decode("f_line", writes["filter"]["index"], array.filters)))
     for index in range(array.filters):
         total = taps[f"sum_{index}"]

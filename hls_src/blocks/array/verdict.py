@@ -5,8 +5,9 @@ from __future__ import annotations
 from myhdl import always_comb
 
 from dexgen.blocks.array.shape import CYCLE_BITS, VALUE_BITS
+from dexgen.blocks.select import masked
 from dexgen.codes import EXIT_BITS, MODE_BITS, RELU, SIGN, Exit
-from dexgen.hdl import Processes, alias, bits, module, port_in, port_out, wire
+from dexgen.hdl import Processes, alias, bits, drive, module, port_in, port_out, wire
 
 RECORD_BITS = 4
 """What is kept of an output that has left: the planes that it took, less one, and whether it was above zero."""
@@ -15,16 +16,19 @@ _FULL, _END, _SIGN, _PRUNE, _SKIP = map(int, Exit)
 
 @module("array_activation", flatten=True)
 def activation() -> Processes:
-    """result = value, max(value, 0) or value > 0, as mode says."""
-    mode, value = port_in("mode", MODE_BITS), port_in("value", VALUE_BITS)
+    """result = value, max(value, 0) or value >= 0, as mode says; and 0 unless finish is high.
+
+    In sign mode the offsets are one less, so that a sum of zero gives 0.
+    """
+    finish, mode, value = port_in("finish"), port_in("mode", MODE_BITS), port_in("value", VALUE_BITS)
     result, negative = port_out("result", VALUE_BITS), alias("negative", bits(value)[-1])
 
     @always_comb
     def activate() -> None:
-        if mode == SIGN:
-            result.next = 1 if not negative and value != 0 else 0
-        elif mode == RELU and negative:
+        if not finish or (negative and (mode == RELU or mode == SIGN)):  # noqa: PLR1714 (MyHDL has no `in`)
             result.next = 0
+        elif mode == SIGN:
+            result.next = 1
         else:
             result.next = value
 
@@ -56,15 +60,36 @@ def exit_rules() -> Processes:
 
 @module("array_reaches_{width}", flatten=True)
 def reaches(width: int) -> Processes:
-    """above is high if value, in two's complement, is at least span."""
-    value, span, above = port_in("value", VALUE_BITS), port_in("span", width), port_out("above")
-    negative, wide = alias("negative", bits(value)[-1]), alias("wide", bits(span).padded(VALUE_BITS))
+    """above is high if enable is, and value, in two's complement, is at least span. Otherwise nothing here moves."""
+    enable, span, above = port_in("enable"), port_in("span", width), port_out("above")
+    value = bits(masked("seen", enable, port_in("value", VALUE_BITS)))
+    low, high, negative = alias("low", value[:width]), alias("high", value[width:-1]), alias("negative", value[-1])
 
     @always_comb
     def compare() -> None:
-        above.next = not negative and value >= wide
+        above.next = enable and not negative and (high != 0 or low >= span)
 
     return [compare]
+
+
+@module("array_departure_{width}", flatten=True)
+def departure(width: int) -> Processes:
+    """The word to store: the sum so far, or for an output that leaves, its record under a top bit of 1."""
+    may_fall, below, record = port_in("may_fall"), port_in("below"), port_in("record", RECORD_BITS)
+    total, word = port_in("total", width), port_out("word", width + 1)
+    leaving, low = wire("leaving"), wire("low", RECORD_BITS)
+    above, kept = alias("above", bits(record)[-1]), alias("kept", bits(total)[:RECORD_BITS])
+    drive(word, bits(low) + bits(total)[RECORD_BITS:] + leaving)
+
+    @always_comb
+    def judge() -> None:
+        leaving.next = (may_fall and below) or above
+
+    @always_comb
+    def choose() -> None:
+        low.next = record if leaving else kept
+
+    return [judge, choose]
 
 
 @module("array_report", flatten=True)

@@ -62,7 +62,7 @@ class ArrayModel(EngineModel):
         return self.array.groups * self.array.lanes * self.array.banks
 
     def packing(self, filters: int, fan_in: int) -> Packing:
-        """The partition with the fewest beats for each filter. A tie goes to the fewest banks, then the fewest groups."""
+        """The partition with the fewest beats for each filter; then that with the fewest banks, and groups."""
         array = self.array
         choices = [
             Packing(level, groups, -(-fan_in // (groups * array.lanes)), min(filters, array.filters_at(level)))
@@ -93,7 +93,7 @@ class ArrayModel(EngineModel):
         return limits.LEVELS
 
     def levels(self, policy: str) -> Sequence[int]:
-        return (7, 8) if policy == "skip" else (1, 3, 5)
+        return (9, 10) if policy == "skip" else (4, 7)
 
     def learn(self, job: Job) -> Mapping[str, Any]:
         return limits.learn(job)

@@ -52,7 +52,7 @@ class Model(ArrayModel):
         # Each plane's sum includes the rest. A complemented one is all ones less that sum.
         all_ones = (2**self.array.plane_bits - 1) * packing.groups * packing.banks
         excess = 128 * all_ones - rests if job.signed else 255 * rests
-        return {"offsets": (limits.closing << limits.dropped) - excess}
+        return {"offsets": (limits.closing << limits.dropped) - excess - (job.mode == "sign")}
 
     def activations(self, job: Job, noise: Noise = None) -> Beats:
         packing, tile, windows = self.packing(len(job.w), job.fan_in), self.array.tile, len(job.x)

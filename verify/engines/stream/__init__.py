@@ -61,7 +61,7 @@ class Model(ArrayModel):
     def constants(self, job: Job, rests: Int64s) -> Fields:
         limits = limits_of(job)
         offsets = rests - limits.floors
-        offsets[limits.dropped] = rests + limits.closing
+        offsets[limits.dropped] = rests + limits.closing - (job.mode == "sign")
         rows = offsets if self.array.exits else offsets[limits.dropped : limits.dropped + 1]
         return {"start": -rests, "span": limits.spans, "offsets": pack_words(rows.T, VALUE_BITS)}
 

@@ -9,6 +9,7 @@ from dexgen.design import Design
 from dexgen.files import StrPath
 from dexgen.flows.asic.synthesis import check_settings, synth
 from dexgen.flows.generation import generate
+from dexgen.flows.report.reporting import check_page, report
 from dexgen.flows.verification import verify
 from dexgen.options import whole_number
 from dexgen.verify.tools import together
@@ -21,10 +22,10 @@ def run(
     liberty: StrPath | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
-    """The reports of `generate`, `verify` and `synth`, under those names. The last two run side by side."""
+    """The reports of `generate`, `verify`, `synth` and `report`, under those names. The middle two run side by side."""
     check_settings(period_ns, liberty)
     whole_number("seed", seed, 0, 2**32 - 1)
     generated = generate(design, folder)
-    where = generated["folder"]
+    check_page(where := generated["folder"])
     verified, synthesised = together([lambda: verify(where, seed), lambda: synth(where, period_ns, liberty)])
-    return {"generate": generated, "verify": verified, "synth": synthesised}
+    return {"generate": generated, "verify": verified, "synth": synthesised, "report": report(where)}

@@ -7,23 +7,20 @@ from typing import Any
 from dexgen import __version__
 from dexgen.flows.report.transactions import example_transactions
 from dexgen.flows.report.wiring import outline
+from dexgen.folder import digest
 from dexgen.generated import Generated
 
 SWEEP_FILE = "results.json"
 SWEEP_FORMAT = 1
-_OF_THE_NETLIST = ("period_ns", "liberty_digest")
+SECTIONS = ("verify", "gates", "routed", "formal", "synth", "network", "power", "pnr", "fpga")
 
 
 def gather(generated: Generated) -> dict[str, Any]:
     """Each command's result under its section's name. Those of other Verilog or another netlist are `stale`."""
-    sections = sorted(path.parent.name for path in generated.folder.glob("*/result.json"))
+    sections = [section for section in SECTIONS if (generated.folder / section / "result.json").exists()]
     results = {section: generated.result(section) for section in sections}
     synth = results.get("synth") or {}
-    current = {
-        section: result
-        for section, result in results.items()
-        if result and all(result[key] == synth[key] for key in _OF_THE_NETLIST if key in result and key in synth)
-    }
+    current = {name: result for name, result in results.items() if result and _is_current(generated, result, synth)}
     return {
         **current,
         "stale": [section for section in sections if section not in current],
@@ -35,3 +32,12 @@ def gather(generated: Generated) -> dict[str, Any]:
         "outline": outline(generated, synth.get("area_by_module")),
         "transactions": example_transactions(generated.design),
     }
+
+
+def _is_current(generated: Generated, result: dict[str, Any], synth: dict[str, Any]) -> bool:
+    """Whether all that `result` says of the netlist that it came from is true of the folder's netlist."""
+    if "netlist_digest" in result:
+        netlist = generated.folder / result.get("netlist", "synth/netlist.v")
+        return netlist.is_file() and digest(netlist) == result["netlist_digest"]
+    said = [(result, "period_ns"), (result, "liberty_digest"), (result.get("before_layout", {}), "area_um2")]
+    return all(source[key] == synth[key] for source, key in said if key in source and key in synth)

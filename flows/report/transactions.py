@@ -14,6 +14,7 @@ from dexgen.verify.engines import EngineModel, model_of
 from dexgen.verify.job import MAX_WEIGHT, Job, Result, Thresholds
 
 _WINDOWS, _FILTERS = 32, 2
+_LEVELS_TRIED = 32
 
 
 def example_transactions(design: Design) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def example_transactions(design: Design) -> dict[str, Any]:
             "value": int(result.value[at]),
             "cycles": int(result.cycles[at]),
             "full_cycles": int(whole.cycles[at]),
-            "digits": None if whole.digits is None else whole.digits[at].tolist(),
+            "digits": _signed_digits(whole, at, int(sums[at])),
         }
 
     rows = [row(order[0], job, whole)]
@@ -48,11 +49,17 @@ def example_transactions(design: Design) -> dict[str, Any]:
     return {"fan_in": model.capacity, "rows": rows}
 
 
+def _signed_digits(result: Result, at: tuple[int, ...], total: int) -> list[int] | None:
+    """The digits of `total`, most significant first, if that is what the engine puts out."""
+    digits: list[int] = [] if result.digits is None else result.digits[at].tolist()
+    return digits if digits and sum(digit << place for place, digit in enumerate(digits[::-1])) == total else None
+
+
 def _variants(model: EngineModel, job: Job, policy: str) -> Iterator[Job]:
     if policy in ("end", "sign"):
         yield replace(job, mode="sign" if policy == "sign" else "relu")
         return
     usual = list(model.levels(policy))
-    for level in (*usual[len(usual) // 2 :], *model.all_levels(policy)):
+    for level in (*usual[len(usual) // 2 :], *model.all_levels(policy)[:_LEVELS_TRIED]):
         thresholds = Thresholds(skip=level) if policy == "skip" else Thresholds(prune=level)
         yield replace(job, mode="relu", exact_exits=False, thresholds=thresholds)

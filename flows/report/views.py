@@ -12,6 +12,7 @@ from dexgen.flows.report.units import column
 
 Row = Mapping[str, Any]
 _LOSS_SHOWN = 4  # Budgets. Trials that lose more would flatten the ones that matter.
+_CHECKS = {"verify": "RTL", "gates": "netlist", "routed": "routed netlist", "formal": "proofs"}
 _POLICY_KEYS = ("policies", "plan")
 MORE_IS_BETTER = ("peak_gmac_s", "accuracy")
 
@@ -68,7 +69,7 @@ def front_chart(sweep: Row, across: str, up: str) -> dict[str, Any] | None:
     if not rows:
         return None
     x, y = column(across, rows), column(up, rows)
-    engines = list(dict.fromkeys(row["engine"] for row in sweep["points"]))
+    engines = list(dict.fromkeys(row["engine"] for row in rows))
     marks = [
         Mark(
             row[across] / x.size,
@@ -97,6 +98,5 @@ def policy_rows(sweep: Row) -> list[Row]:
 
 
 def checks(facts: Row) -> dict[str, Row]:
-    """The results that pass or fail, by section."""
-    found = {name: result for name, result in facts.items() if isinstance(result, dict) and "passed" in result}
-    return dict(sorted(found.items(), key=lambda item: item[0] != "verify"))
+    """The results that pass or fail, by what they check."""
+    return {title: facts[section] for section, title in _CHECKS.items() if section in facts}

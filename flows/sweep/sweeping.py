@@ -155,7 +155,7 @@ def _name(row: Row, varied: Sequence[str]) -> str:
         value = row[name]
         if isinstance(value, tuple):
             value = "+".join(value) or "none"
-        words.append(f"{value:g} ns" if name == "period_ns" else f"{name} {Path(str(value)).name}")
+        words.append(f"{value:g} ns" if name == "period_ns" else f"{name} {value}" if name in all_options() else value)
     return ", ".join(words)
 
 

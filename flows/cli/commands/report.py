@@ -11,6 +11,8 @@ from dexgen.flows.cli.output import Report, reporting
 
 
 def show(report: Report) -> None:
+    if report["stale"]:
+        click.echo(f"Left out, because the Verilog or the netlist has changed since: {', '.join(report['stale'])}")
     click.echo(f"Report  {report['report']}")
 
 

@@ -6,6 +6,7 @@ import click
 
 from dexgen.design import Design
 from dexgen.flows.cli.commands import generate, synth, verify
+from dexgen.flows.cli.commands import report as page
 from dexgen.flows.cli.options import design_options, seed_option, synthesis_options
 from dexgen.flows.cli.output import Report, reporting
 
@@ -14,6 +15,7 @@ def show(report: Report) -> None:
     generate.show(report["generate"])
     verify.show(report["verify"])
     synth.show(report["synth"])
+    page.show(report["report"])
 
 
 def failure(report: Report) -> str | None:
@@ -27,7 +29,7 @@ def failure(report: Report) -> str | None:
 @seed_option
 @reporting(show, failure)
 def command(design: Design, output: Path | None, period_ns: float, liberty: Path | None, seed: int) -> Report:
-    """Generate, verify and synthesise a design."""
+    """Generate, verify and synthesise a design, and write its report."""
     from dexgen.flows.running import run
 
     return run(design, output, period_ns, liberty, seed)

@@ -17,7 +17,6 @@ from dexgen.hdl import (
     Instance,
     Net,
     Processes,
-    alias,
     bits,
     constant,
     drive,

@@ -25,7 +25,7 @@ def activation() -> Processes:
 
     @always_comb
     def activate() -> None:
-        if not finish or (negative and (mode == RELU or mode == SIGN)):  # noqa: PLR1714 (MyHDL has no `in`)
+        if not finish or (negative and (mode == RELU or mode == SIGN)):
             result.next = 0
         elif mode == SIGN:
             result.next = 1

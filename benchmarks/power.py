@@ -94,7 +94,7 @@ def sampling(folder: Path, layer: str, job: Job) -> list[object]:
     filters = len(job.w) * MOST_WHOLE_CLOCKS // ModelBackend(model.design).run(job).clocks
     job = model.part(job, np.arange(len(job.x)), slice(max(filters, 1)))
     whole = power(folder, operands(job), mode=job.mode, whole=True).total
-    runs = [power(folder, operands(job), mode=job.mode, seed=seed).total for seed in range(SEEDS)]
+    runs = [power(folder, operands(job), mode=job.mode, samples=64, seed=seed).total for seed in range(SEEDS)]
     misses = np.array([run.energy.energy_j / whole.energy.energy_j - 1 for run in runs])
     stated = np.sqrt(np.mean([run.variance_j2 for run in runs])) / whole.energy.energy_j
     return [
@@ -145,7 +145,7 @@ def main() -> None:
 
     rows = [sampling(folder, layer, jobs[layer]) for folder, _ in designs for layer in SAMPLED]
     headers = ["engine", "layer", "clocks", "mean miss", "r.m.s. miss", "stated error"]
-    table("power-sampling", f"Samples from {SEEDS} seeds against every clock", headers, rows)
+    table("power-sampling", f"64 samples, from each of {SEEDS} seeds, against every clock", headers, rows)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from dexgen.errors import BadInput
 from dexgen.files import StrPath, check_writable, output_file
 from dexgen.flows.asic.gates.activity import Activity
-from dexgen.flows.asic.gates.kernel import COPIES
 from dexgen.flows.asic.gates.netlist import read_netlist
 from dexgen.flows.asic.gates.simulator import GateSimulator
 from dexgen.flows.asic.power.energy import Meter
@@ -95,7 +94,7 @@ def power(
     plan: Plan | StrPath | None = None,
     sign: Iterable[str] = (),
     batch: int = 1,
-    samples: int = COPIES,
+    samples: int = 512,
     whole: bool = False,
     seed: int = 0,
     wire_load: bool = False,
@@ -103,8 +102,8 @@ def power(
 ) -> Power:
     """Measure `operands` under `mode`, `skip` and `prune`; or `model` on `inputs` as `infer` runs it.
 
-    Long work is sampled, `samples` times a layer, unless `whole`. Whatever is played is checked against
-    the reference. `saif` gets the activity. The report is also kept in `folder/power`.
+    Long work is sampled unless `whole`: layers share `samples`, and each gets at least 64. Whatever is played
+    is checked against the reference. `saif` gets the activity. The report is also kept in `folder/power`.
     """
     generated, sign = open_generated(folder), tuple(sign)
     if (operands is None) == (model is None) or (model is None) != (inputs is None):
@@ -113,7 +112,7 @@ def power(
         raise BadInput("plan, sign and batch go with a model: operands take mode, skip and prune")
     if operands is None and (mode, skip, prune) != ("linear", None, None):
         raise BadInput("mode, skip and prune go with operands: a model takes a plan")
-    samples = COPIES * math.ceil(whole_number("samples", samples, 1, MAX_SAMPLES) / COPIES)
+    samples = whole_number("samples", samples, 1, MAX_SAMPLES)
     seed = whole_number("seed", seed, 0, 2**63 - 1)
     if saif is not None:
         check_writable(saif)

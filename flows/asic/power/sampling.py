@@ -64,18 +64,18 @@ def sample(
     model: EngineModel,
     jobs: Sequence[Job],
     clocks: int,
-    samples: int,
+    rounds: int,
     rng: np.random.Generator,
 ) -> Counts:
-    """An estimate for `jobs`, which have the same windows and tile in number and take `clocks` in all."""
+    """An estimate from `rounds` of 64 samples. The `jobs` are alike in shape of `x` and tile, and take `clocks`."""
     windows = len(jobs[0].x)
     tile, held = model.tile(jobs[0])
     sets = [(job, slice(first, first + held)) for job in jobs for first in range(0, len(job.w), held)]
+    sets.sort(key=lambda chosen: chosen[1].start)  # Like sets together, so that each gets its share of samples.
     tiles = -(-windows // tile)
     long = min(windows, tile * (1 + max(1, round(RUN_CLOCKS * len(sets) * tiles / clocks))))
     reach = 1.0 if long == windows else (windows - tile) / (long - tile)
 
-    rounds = -(-samples // COPIES)
     scale = len(sets) / (rounds * COPIES)
     total = None
     for places, choices in zip(_spread(rounds, rng), _spread(rounds, rng), strict=True):

@@ -22,6 +22,8 @@ from dexgen.verify.job import Job, Result
 log = logging.getLogger(__name__)
 
 _HELD_BYTES = 256 * 2**20
+"""Jobs wait until they take this much, so that many small inputs share their samples."""
+_JOB_BYTES = 1024
 
 
 @dataclass
@@ -62,7 +64,8 @@ class _Batch:
 class Survey(ModelBackend):
     """The reference, noting each pass that it runs. `assign` says which layer those belong to.
 
-    Jobs that take at most `whole_clocks` side by side are played whole. Others get `samples` samples.
+    Jobs that take at most `whole_clocks` side by side are played whole. Others share `samples` samples by
+    their clocks, in rounds of 64, and get at least one round.
     """
 
     def __init__(
@@ -73,8 +76,8 @@ class Survey(ModelBackend):
         self._samples, self._whole_clocks = samples, whole_clocks
         self._rng = np.random.default_rng(seed)
         self._passes: list[tuple[Job, int]] = []
-        self._batches: dict[tuple[int, ...], _Batch] = defaultdict(_Batch)
-        self._layer, self._held_bytes = "", 0
+        self._batches: dict[tuple[str, tuple[int, ...]], _Batch] = defaultdict(_Batch)
+        self._held_bytes = 0
         self._toggles, self._high = np.zeros((2, simulator.netlist.nets))
         self._layers: dict[str, Measured] = defaultdict(self.nothing)
 
@@ -88,16 +91,15 @@ class Survey(ModelBackend):
 
     def assign(self, layer: str, job: Job) -> None:
         """Put the passes of `job`, which has just been run, down to `layer`."""
-        if layer != self._layer or self._held_bytes > _HELD_BYTES:
-            self._flush()
-        self._layer = layer
         self._layers[layer].macs += len(job.x) * job.w.size
-        self._held_bytes += job.x.nbytes
         for part, clocks in self._passes:
-            batch = self._batches[(*part.x.shape, *self.model.tile(part))]
+            batch = self._batches[layer, (*part.x.shape, *self.model.tile(part))]
+            self._held_bytes += part.x.nbytes + part.w.nbytes + _JOB_BYTES
             batch.jobs.append(part)
             batch.clocks.append(clocks)
         self._passes.clear()
+        if self._held_bytes > _HELD_BYTES:
+            self._flush()
 
     def finish(self) -> tuple[dict[str, Measured], Activity]:
         """Each layer's energy, and the activity of all."""
@@ -106,20 +108,22 @@ class Survey(ModelBackend):
         return dict(self._layers), _activity(clocks, self._toggles, self._high)
 
     def _flush(self) -> None:
-        for batch in self._batches.values():
-            self._layers[self._layer].add(self._measure(batch))
+        clocks = sum(sum(batch.clocks) for batch in self._batches.values())
+        for (layer, _), batch in self._batches.items():
+            rounds = max(1, round(self._samples / COPIES * sum(batch.clocks) / clocks))
+            self._layers[layer].add(self._measure(layer, batch, rounds))
         self._batches.clear()
         self._held_bytes = 0
 
-    def _measure(self, batch: _Batch) -> Measured:
+    def _measure(self, layer: str, batch: _Batch, rounds: int) -> Measured:
         clocks, turns = sum(batch.clocks), range(0, len(batch.jobs), COPIES)
         whole = sum(max(batch.clocks[first : first + COPIES]) for first in turns) <= self._whole_clocks
-        log.info("%s the %s clocks of %s on the gates", "Playing" if whole else "Sampling", f"{clocks:,}", self._layer)
+        log.info("%s the %s clocks of %s on the gates", "Playing" if whole else "Sampling", f"{clocks:,}", layer)
         if whole:
             played = (play(self._simulator, self.model, batch.jobs[first : first + COPIES]) for first in turns)
             counts: Counts = sum(played, next(played))
         else:
-            counts = sample(self._simulator, self.model, batch.jobs, clocks, self._samples, self._rng)
+            counts = sample(self._simulator, self.model, batch.jobs, clocks, rounds, self._rng)
         activity = _activity(clocks, counts.toggles.sum(axis=1), counts.high)
         self._toggles += activity.toggles
         self._high += activity.duty * clocks
@@ -127,7 +131,7 @@ class Survey(ModelBackend):
         if whole:
             return Measured(energy, clocks)
         variance_j2 = TEAMS * float(np.var(price_j @ counts.toggles, ddof=1))
-        return Measured(energy, clocks, samples=self._samples, variance_j2=variance_j2)
+        return Measured(energy, clocks, samples=rounds * COPIES, variance_j2=variance_j2)
 
 
 def _activity(clocks: int, toggles: Floats, high: Floats) -> Activity:

@@ -56,7 +56,7 @@ def show(report: Report) -> None:
 @click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `calibrate`.  [default: exact exits]")
 @sign_option
 @click.option("--batch", default=1, show_default=True, metavar="B", help="Inputs per loading of the weights.")
-@click.option("--samples", default=64, show_default=True, metavar="N", help="Samples of each long layer.")
+@click.option("--samples", default=512, show_default=True, metavar="N", help="Samples to share among long layers.")
 @click.option("--whole", is_flag=True, help="Simulate every clock, however long that takes.")
 @seed_option
 @click.option("--wire-load", is_flag=True, help="Add the library's default wire-load model.")

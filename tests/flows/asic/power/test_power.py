@@ -56,7 +56,7 @@ def test_a_sample_finds_the_whole_within_its_error(small, monkeypatch, shape):
     monkeypatch.setattr(measurement, "WHOLE_OPERAND_CLOCKS", 0)
     whole = power(small, operands(*shape), mode="relu", whole=True).total
     for seed in range(3):
-        sampled = power(small, operands(*shape), mode="relu", seed=seed).total
+        sampled = power(small, operands(*shape), mode="relu", samples=64, seed=seed).total
         assert (sampled.clocks, whole.samples) == (whole.clocks, 0)
         assert 0 < sampled.error_j < 0.03 * whole.energy.energy_j
         assert abs(sampled.energy.energy_j - whole.energy.energy_j) < 4 * sampled.error_j

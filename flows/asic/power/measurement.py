@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dexgen.errors import BadInput
@@ -20,6 +21,7 @@ from dexgen.flows.asic.power.saif import saif_text
 from dexgen.flows.asic.power.survey import Measured, Survey
 from dexgen.flows.asic.synthesis import netlist_of
 from dexgen.flows.operands import Operands, load_job
+from dexgen.folder import digest
 from dexgen.generated import open_generated
 from dexgen.options import whole_number
 from dexgen.verify.backends import check_thresholds
@@ -27,6 +29,7 @@ from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job, Result
 
 if TYPE_CHECKING:
+    from dexgen.flows.network.inference import Inference
     from dexgen.flows.network.layer import Layer
     from dexgen.flows.network.network import Network
     from dexgen.flows.network.plan import Plan
@@ -48,6 +51,8 @@ class Power:
     total: Measured
     layers: Mapping[str, Measured]
     activity: Activity
+    workload: str
+    inference: Inference | None
     top: str
     period_ns: float
     wire_load: bool
@@ -69,6 +74,7 @@ class Power:
         ]
         return {
             **total.as_dict(),
+            "workload": self.workload,
             "top": self.top,
             "period_ns": self.period_ns,
             "seconds": seconds,
@@ -79,6 +85,7 @@ class Power:
             "wire_load": self.wire_load,
             "modules": modules,
             "layers": layers,
+            "inference": self.inference and self.inference.as_dict(),
         }
 
 
@@ -116,21 +123,24 @@ def power(
     seed = whole_number("seed", seed, 0, 2**63 - 1)
     if saif is not None:
         check_writable(saif)
-    work: Callable[[Survey], object]
+    work: Callable[[Survey], Inference | None]
     if operands is not None:
         job = load_job(operands, mode, skip, prune)
         check_thresholds(model_of(generated.design), job.thresholds)
         work, whole_clocks = partial(_run_job, job), WHOLE_OPERAND_CLOCKS
+        levels = [f"{policy} {level}" for policy, level in (("skip", skip), ("prune", prune)) if level is not None]
+        workload = ", ".join([_name(operands, "operands"), job.mode, *levels])
     else:
         assert model is not None and inputs is not None
         work, whole_clocks = _network_work(model, inputs, plan, sign, batch), WHOLE_LAYER_CLOCKS
+        workload = f"{_name(model, 'a model')}, {'exact exits' if plan is None else _name(plan, 'a plan')}"
 
     files = netlist_of(generated)
     netlist = read_netlist(files.json, files.top, files.liberty)
     log.info("Looking up the energy of %s cells", f"{netlist.size:,}")
     meter, simulator = Meter(netlist, files.period_ns, wire_load=wire_load), GateSimulator(netlist, seed)
     survey = Survey(generated.design, simulator, meter, samples, math.inf if whole else whole_clocks, seed)
-    work(survey)
+    inference = work(survey)
     layers, activity = survey.finish()
     if not layers:
         raise BadInput("no layer of the model runs on the engine")
@@ -138,12 +148,18 @@ def power(
     total = survey.nothing()
     for layer in layers.values():
         total.add(layer)
-    result = Power(total, {} if model is None else layers, activity, files.top, files.period_ns, wire_load)
+    result = Power(
+        total, {} if model is None else layers, activity, workload, inference, files.top, files.period_ns, wire_load
+    )
     if saif is not None:
         with output_file(saif) as scratch, scratch.open("w") as file:
             file.writelines(saif_text(netlist, activity, files.period_ns))
-    generated.save_result(SECTION, result.as_dict(), {})
+    generated.save_result(SECTION, {**result.as_dict(), "liberty_digest": digest(files.liberty)}, {})
     return result
+
+
+def _name(given: object, otherwise: str) -> str:
+    return Path(given).name if isinstance(given, str | os.PathLike) else otherwise
 
 
 def _run_job(job: Job, survey: Survey) -> None:
@@ -153,7 +169,7 @@ def _run_job(job: Job, survey: Survey) -> None:
 
 def _network_work(
     model: StrPath | Network, inputs: Inputs | StrPath, plan: Plan | StrPath | None, sign: Iterable[str], batch: int
-) -> Callable[[Survey], object]:
+) -> Callable[[Survey], Inference]:
     """The files are read now, so that a bad one is refused before synthesis."""
     from dexgen.flows.network.inference import infer
     from dexgen.flows.network.network import load_network
@@ -165,10 +181,10 @@ def _network_work(
     network.samples(tensors)
     settings = plan if plan is None or isinstance(plan, Plan) else load_plan(plan)
 
-    def work(survey: Survey) -> None:
+    def work(survey: Survey) -> Inference:
         def visit(layer: Layer, job: Job, result: Result) -> None:
             survey.assign(layer.name, job)
 
-        infer(network, tensors, survey, plan=settings, batch=batch, visit=visit, sink=lambda outputs: None)
+        return infer(network, tensors, survey, plan=settings, batch=batch, visit=visit, sink=lambda outputs: None)
 
     return work

@@ -1,6 +1,8 @@
 """Activity from another simulator's value change dump."""
 
 import gzip
+import io
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,24 +17,35 @@ MIN_COVERAGE = 0.99
 _NANOSECONDS = {unit: 1e9 / 1000**n for n, unit in enumerate(("s", "ms", "us", "ns", "ps", "fs", "as", "zs"))}
 
 
+_IS_ONE = bytes.maketrans(b"xXzZ", b"0000")
+_IS_UNKNOWN = bytes.maketrans(b"1xXzZ", b"01111")
+
+
 class _Signal:
-    """One dumped vector: the nets that it stands for, and counts for each bit from the left."""
+    """One dumped vector: the nets that it stands for, and counts for each of its bits."""
 
     def __init__(self, size: int) -> None:
         self.aliases: list[Nets] = []
-        self.value = ""
+        self.ones = self.unknown = 0
+        self.has_value = False
         self.toggles = [0.0] * size
         self.high = [0] * size
         """Times of falls less times of rises."""
 
-    def change(self, value: int | str, now: int) -> None:
-        text = f"{value:b}" if isinstance(value, int) else value.lower()
-        text = text.rjust(len(self.high), "0" if text[0] in "01" else text[0])
-        for bit, (old, new) in enumerate(zip(self.value or "?" * len(text), text, strict=True)):
-            if old != new:
-                self.high[bit] += now * ((old == "1") - (new == "1"))
-                self.toggles[bit] += 0 if old == "?" else 1 if old + new in ("01", "10") else 0.5
-        self.value = text
+    def change(self, digits: bytes, now: int) -> None:
+        if digits.isdigit():
+            ones, unknown = int(digits, 2), 0
+        else:
+            digits = digits.rjust(len(self.high), b"0" if digits[:1].isdigit() else b"x")
+            ones, unknown = int(digits.translate(_IS_ONE), 2), int(digits.translate(_IS_UNKNOWN), 2)
+        halves = unknown ^ self.unknown
+        changed = (ones ^ self.ones) | halves
+        while changed:
+            bit = changed.bit_length() - 1
+            changed ^= 1 << bit
+            self.high[bit] += now * ((self.ones >> bit & 1) - (ones >> bit & 1))
+            self.toggles[bit] += self.has_value * (0.5 if halves >> bit & 1 else 1)
+        self.ones, self.unknown, self.has_value = ones, unknown, True
 
 
 def read_vcd(path: Path, netlist: FlatNetlist, scope: str, period_ns: float) -> Activity:
@@ -42,31 +55,32 @@ def read_vcd(path: Path, netlist: FlatNetlist, scope: str, period_ns: float) -> 
     """
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as stream:
-            tokens = tokenize(stream)
+            words = itertools.chain.from_iterable(map(bytes.split, stream))
+            tokens = tokenize(io.BytesIO(b" ".join([*iter(words.__next__, b"$enddefinitions"), b""])))
             signals, tick_ns = _declarations(tokens, netlist, tuple(scope.strip("/").split("/")))
             coverage = _coverage(netlist, [nets for signal in signals.values() for nets in signal.aliases])
             if coverage < MIN_COVERAGE:
                 raise BadInput(f"scope {scope} of {path} covers only {coverage:.1%} of the pins of {netlist.top}")
-            start, end = _play(tokens, signals)
-    except (OSError, EOFError, ValueError, VCDParseError) as error:
+            start, end = _play(words, signals)
+    except (OSError, EOFError, ValueError, IndexError, VCDParseError) as error:
         raise BadInput(f"cannot read the dump {path}: {error}") from None
     if end <= start:
         raise BadInput(f"no time passes in {path}")
     toggles, duty = np.zeros((2, netlist.nets))
     for signal in signals.values():
-        high = np.array(signal.high) + end * (np.array(list(signal.value or "x")) == "1")
+        high = np.array([time + end * (signal.ones >> bit & 1) for bit, time in enumerate(signal.high)])
         for nets in signal.aliases:
-            toggles[nets[::-1]], duty[nets[::-1]] = signal.toggles, high / (end - start)
+            toggles[nets], duty[nets] = signal.toggles, high / (end - start)
     duty[1] = 1
     return Activity((end - start) * tick_ns / period_ns, toggles, duty, coverage)
 
 
 def _declarations(
     tokens: Iterator[Token], netlist: FlatNetlist, root: tuple[str, ...]
-) -> tuple[dict[str, _Signal], float]:
+) -> tuple[dict[bytes, _Signal], float]:
     """The signals that are wires of the netlist, by identifier code, and the length of a tick."""
     scopes = {root + scope.path: scope for scope in netlist.scopes}
-    signals: dict[str, _Signal] = {}
+    signals: dict[bytes, _Signal] = {}
     path: tuple[str, ...] = ()
     tick_ns = 1.0
     for token in tokens:
@@ -76,8 +90,6 @@ def _declarations(
             path = path[:-1]
         elif token.kind is TokenKind.TIMESCALE:
             tick_ns = int(token.timescale.magnitude) * _NANOSECONDS[token.timescale.unit.value]
-        elif token.kind is TokenKind.ENDDEFINITIONS:
-            break
         elif token.kind is TokenKind.VAR and (scope := scopes.get(path)):
             var = token.var
             if wire := scope.module.wires.get(var.reference):
@@ -85,7 +97,7 @@ def _declarations(
                 if isinstance(var.bit_index, int) and indices and var.bit_index in indices:
                     bits = bits[[indices.index(var.bit_index)]]
                 if len(bits) == var.size:
-                    signals.setdefault(var.id_code, _Signal(var.size)).aliases.append(scope.nets[bits])
+                    signals.setdefault(var.id_code.encode(), _Signal(var.size)).aliases.append(scope.nets[bits])
     return signals, tick_ns
 
 
@@ -97,15 +109,20 @@ def _coverage(netlist: FlatNetlist, dumped: list[Nets]) -> float:
     return 1 - float(missing[pins].mean())
 
 
-def _play(tokens: Iterator[Token], signals: dict[str, _Signal]) -> tuple[int, int]:
-    """Apply every change; the first and last time."""
+def _play(words: Iterator[bytes], signals: dict[bytes, _Signal]) -> tuple[int, int]:
+    """Apply every change; the first and last time. pyvcd is several times too slow for these millions of words."""
     start, now = None, 0
-    for token in tokens:
-        if token.kind is TokenKind.CHANGE_TIME:
-            now = token.time_change
-        elif token.kind in (TokenKind.CHANGE_SCALAR, TokenKind.CHANGE_VECTOR):
-            change = token.scalar_change if token.kind is TokenKind.CHANGE_SCALAR else token.vector_change
-            if signal := signals.get(change.id_code):
+    for word in words:
+        kind, rest = word[:1], word[1:]
+        if kind == b"#":
+            now = int(rest)
+        elif kind in b"01xXzZbBrRsS":
+            digits, code = (kind, rest) if kind in b"01xXzZ" else (rest, next(words, b""))
+            if signal := signals.get(code):
                 start = now if start is None else start
-                signal.change(change.value, now)
+                signal.change(digits, now)
+        elif word == b"$comment":
+            _ = b"$end" in words  # Reads up to it.
+        elif kind != b"$":
+            raise ValueError(f"{word[:20]!r} is not a value change")
     return now if start is None else start, now

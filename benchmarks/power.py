@@ -13,7 +13,6 @@ import numpy as np
 from _shared import DATA, OUT, UNET, table, unet_patch
 
 from dexgen.design import Design
-from dexgen.engines import engines
 from dexgen.flows.asic.gates.activity import Activity
 from dexgen.flows.asic.gates.netlist import FlatNetlist, read_netlist
 from dexgen.flows.asic.power.energy import Meter
@@ -28,12 +27,12 @@ from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job
 from dexgen.verify.tools import nangate45, once, require
 
-ENGINES = [engine for engine in ("dex", "stream", "parallel") if engine in engines()]
+ENGINES = ("dex", "stream", "parallel")
 COLUMNS = ("internal_w", "switching_w", "leakage_w")
-SEEDS = 12
+SEEDS = 8
 SAMPLED = ("conv1_1", "conv3_1")
 """A layer with many windows for each filter, and one with few."""
-MOST_WHOLE_CLOCKS = 100_000
+MOST_WHOLE_CLOCKS = 50_000
 
 
 def synthesised(engine: str) -> tuple[Path, FlatNetlist]:

@@ -84,7 +84,7 @@ def sobol(streams: Streams, role: str, lanes: int, width: int) -> Processes:
     """
     controls = {name: port_in(name) for name in ("clk", "enable", "restart")}
     numbers = port_out("numbers", width * lanes)
-    count = bits(instance("steps", step_counter(streams.step_bits), **controls).count)
+    count = bits(instance("steps", step_counter(streams.step_bits if role == "x" else width), **controls).count)
     top_first = list(count[:width])
     if role == "x":
         for j, k in combinations(range(len(count)), 2):

@@ -19,9 +19,9 @@ from dexgen.verify.program import Program, Trace
 
 
 class Model(EngineModel):
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, widths: tuple[int, ...] | None = None) -> None:
         super().__init__(design)
-        self.shape = Shape.of(design)
+        self.shape = Shape.of(design, widths)
 
     @property
     def capacity(self) -> int:

@@ -100,13 +100,21 @@ def loading_clocks(shape: Shape, filters: int, fan_in: int) -> int:
     return filters * (shape.segments(fan_in) + 1) + -(-filters // shape.groups) * shape.latency
 
 
+def running_clocks(shape: Shape, counted: Ints, given: bool) -> int:
+    """From the first step to the last result, of streams that counted so many steps, one after another.
+
+    A stream runs on until its early result is out; or to its end, if its bits are `given`.
+    """
+    done, length = counted.astype(np.int64) + shape.latency, shape.streams.length
+    issued = np.full_like(done, length) if given else np.minimum(done, length)
+    return int(issued.sum() + max(0, done[-1] - issued[-1]))
+
+
 def clocks(shape: Shape, job: StreamJob, cycles: Ints) -> int:
-    """With no stalls. A stream runs on until its early result is out, or if given, to its end."""
-    counted, length = cycles[:, :: shape.groups].astype(np.int64), shape.streams.length
-    issued = np.minimum(counted + shape.latency, length) if job.streams is None else np.full_like(counted, length)
+    """What `program` takes with no stalls. The first set of filters has no pipeline to wait for."""
     loading = -(-len(job.x) // (job.batch or len(job.x))) * loading_clocks(shape, len(job.w), job.fan_in)
-    tail = max(0, counted[-1, -1] + shape.latency - issued[-1, -1])
-    return int(loading + issued.sum() - (shape.latency - 1) + tail)
+    running = running_clocks(shape, cycles[:, :: shape.groups].ravel(), job.streams is not None)
+    return loading - (shape.latency - 1) + running
 
 
 def _bits(raw: NDArray[np.generic], width: int) -> NDArray[np.uint8]:

@@ -17,6 +17,7 @@ from dexgen.verify.job import Ints
 
 Sums = NDArray[np.float32]
 """Whole numbers, which float32 holds exactly: a step's sum is far below 2**24."""
+_SHIFT, _FEW_WINDOWS = 2**12, 32
 
 
 def lfsr_states(seeds: Ints, steps: int) -> NDArray[np.int16]:
@@ -71,13 +72,23 @@ def weight_integers(streams: Streams, w: Ints) -> Iterator[Ints]:
         yield signs * (magnitudes > levels[:, None]).sum(axis=0, dtype=np.int8)
 
 
+def _products(x: NDArray[np.uint8], w: Ints) -> Sums:
+    """`x @ w.T`. Where no sum can pass 12 bits, two windows share each float, which halves the work."""
+    weights, half = w.astype(np.float32), len(x) // 2
+    if len(x) % 2 or half < _FEW_WINDOWS or 2 * np.abs(weights).sum(axis=1).max() >= _SHIFT:
+        return x.astype(np.float32) @ weights.T
+    pairs = (x[half:] * np.int16(_SHIFT) + x[:half]).astype(np.float32)
+    sums = np.empty((len(x), len(w)), np.float32)
+    low, high = np.matmul(pairs, weights.T, out=sums[:half]), sums[half:]
+    low -= np.rint(low * np.float32(1 / _SHIFT), out=high) * np.float32(_SHIFT)
+    return sums
+
+
 def step_sums(streams: Streams, job: StreamJob) -> Iterator[Sums]:
     """(windows, filters) for each step: what the neurons' trees give."""
     biases = (bias_words(streams, job) + random_numbers(streams, "bias", 1)) >> streams.fraction_bits
-    floats = np.empty(job.x.shape, np.float32)
     for x, w, bias in zip(input_bits(streams, job), weight_integers(streams, job.w), biases, strict=True):
-        floats[...] = x.view(np.uint8)
-        sums = floats @ w.astype(np.float32).T
+        sums = _products(x.view(np.uint8), w)
         sums += bias.astype(np.float32)
         yield sums
 

@@ -1,0 +1,1 @@
+"""Float perceptrons with sigmoid layers, on the integral stochastic engine."""

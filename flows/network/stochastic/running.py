@@ -1,0 +1,136 @@
+"""A perceptron on a backend, layer by layer. What passes from one layer to the next is the bit streams themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dexgen.design import Design
+from dexgen.engines.isc.shape import Streams
+from dexgen.errors import BadInput
+from dexgen.files import StrPath
+from dexgen.flows.network.inference import Inference, Visit
+from dexgen.flows.network.network import Network
+from dexgen.flows.network.plan import Plan, Setting, load_plan
+from dexgen.flows.network.samples import Inputs, Samples, Sink, Tensors, join
+from dexgen.flows.network.stochastic.perceptron import Dense, Perceptron, Pixels
+from dexgen.flows.network.stochastic.ranges import own_ranges, read_setting
+from dexgen.flows.network.tally import Tally
+from dexgen.verify.backends import Backend, check_thresholds
+from dexgen.verify.engines.isc.job import NStanh, StreamJob
+from dexgen.verify.job import Result, Thresholds
+
+_BLOCK_SAMPLES, _BLOCK_BYTES = 1000, 2**28
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The hidden layers' NStanh, and the lead at which the last layer stops; None is never."""
+
+    sigmoids: Sequence[NStanh]
+    margin: int | None = None
+
+    def as_plan(self, perceptron: Perceptron, design: Design) -> Plan:
+        made_for = _made_for(design)
+        settings = [Setting(learned=({**vars(sigmoid), **made_for},)) for sigmoid in self.sigmoids]
+        settings.append(Setting(self.margin, learned=(made_for,)))
+        names = (dense.layer.name for dense in perceptron.layers)
+        return Plan.of(perceptron.network, design, dict(zip(names, settings, strict=True)))
+
+
+def _made_for(design: Design) -> dict[str, Any]:
+    """What sets the size of a layer's sums, and so of its range and its margin."""
+    return {"design": f"--range {design.integer('range')} --source {design.choice('source')}"}
+
+
+def _set_up(perceptron: Perceptron, design: Design, plan: Plan | None) -> tuple[str, Setup]:
+    """Where the NStanh settings are from, and the set-up. A plan may give a margin alone."""
+    if plan:
+        plan.check(perceptron.network, design)
+    settings = {d.layer.name: (plan.layers if plan else {}).get(d.layer.name, Setting()) for d in perceptron.layers}
+    *hidden, last = settings.values()
+    if any(s.skip is not None for s in hidden) or any(s.prune is not None for s in settings.values()):
+        raise BadInput("the only exit of the isc engine is skip in the last layer, and the plan has others")
+    wanted = _made_for(design)["design"]
+    for learned in (entry for setting in settings.values() for entry in setting.learned):
+        if learned.get("design", wanted) != wanted:
+            raise BadInput(f"the plan was made for {learned['design']}, not {wanted}: run `dexgen calibrate`")
+    if last.skip is not None and not 1 < perceptron.widths[-1] <= design.groups:
+        raise BadInput(f"a margin needs from 2 to --groups {design.groups} classes, not {perceptron.widths[-1]}")
+    if hidden and not any(setting.learned for setting in hidden):
+        origin, sigmoids = own_ranges(perceptron, Streams.of(design))
+        return origin, Setup(sigmoids, last.skip)
+    entries = list(settings.items())[:-1]
+    sigmoids = [read_setting(next(iter(s.learned), None), f"the plan's `learned` for {name!r}") for name, s in entries]
+    return "plan", Setup(sigmoids, last.skip)
+
+
+def check_fit(perceptron: Perceptron, design: Design, sign: Iterable[str]) -> None:
+    if tuple(sign) or perceptron.network.sign:
+        raise BadInput("the isc engine has no sign policy: leave out --sign")
+    widest = max(perceptron.layers, key=lambda dense: dense.w.shape[1])
+    if (fan_in := widest.w.shape[1]) > design.lanes:
+        raise BadInput(f"a neuron takes all its inputs at once, so layer {widest.layer.name!r} needs --lanes {fan_in}")
+
+
+def blocks(perceptron: Perceptron, pixels: Pixels, length: int, batch: int = 1) -> Iterator[Pixels]:
+    """Whole batches, as many at a time as are quick to simulate and leave their streams in bounded memory."""
+    fitting = min(_BLOCK_SAMPLES, _BLOCK_BYTES // (length * max(perceptron.widths[1:])))
+    size = batch * max(1, fitting // batch)
+    return (pixels[start : start + size] for start in range(0, len(pixels), size))
+
+
+def run_layers(
+    perceptron: Perceptron, pixels: Pixels, backend: Backend, setup: Setup, batch: int | None = None
+) -> Iterator[tuple[Dense, StreamJob, Result]]:
+    inputs = pixels
+    for dense, sigmoid in zip(perceptron.layers, [*setup.sigmoids, None], strict=True):
+        job = dense.job(inputs, sigmoid=sigmoid, thresholds=Thresholds(None if sigmoid else setup.margin), batch=batch)
+        yield dense, job, (result := backend.run(job))
+        if result.digits is not None:
+            inputs = np.moveaxis(result.digits, 2, 0).view(np.uint8)
+
+
+def infer(
+    model: StrPath | Network,
+    inputs: Inputs,
+    backend: Backend,
+    *,
+    plan: Plan | StrPath | None = None,
+    sign: Iterable[str] = (),
+    batch: int = 1,
+    visit: Visit | None = None,
+    sink: Sink | None = None,
+) -> Inference:
+    """`inference.infer` for this engine. `details` has the NStanh settings, the margin and the mean length."""
+    perceptron, design = Perceptron(model), backend.design
+    check_fit(perceptron, design, sign)
+    pixels = perceptron.pixels(Samples(perceptron.network.ports, inputs))
+    origin, setup = _set_up(perceptron, design, plan if plan is None or isinstance(plan, Plan) else load_plan(plan))
+    check_thresholds(backend.model, Thresholds(setup.margin))
+
+    # A job holds many batches and reloads its weights for each, unless a visitor is to see them one by one.
+    parts = blocks(perceptron, pixels, design.integer("length"), batch)
+    if visit:
+        parts = (pixels[start : start + batch] for start in range(0, len(pixels), batch))
+    tallies, kept = {dense.layer.name: Tally() for dense in perceptron.layers}, list[Tensors]()
+    for part in parts:
+        for dense, job, result in run_layers(perceptron, part, backend, setup, batch):
+            tallies[dense.layer.name].count(backend.model, job, result)
+            if visit:
+                visit(dense.layer, job, result)
+        (sink or kept.append)(perceptron.outputs(result.value))
+
+    *hidden, last = tallies
+    details = {
+        "length": design.integer("length"),
+        "mean_length": tallies[last].cycles / tallies[last].transactions,
+        "margin": setup.margin,
+        "nstanh": {name: vars(sigmoid) for name, sigmoid in zip(hidden, setup.sigmoids, strict=True)},
+        "nstanh_from": origin,
+    }
+    outputs = {name: join(name, [part[name] for part in kept]) for name in (kept[0] if kept else ())}
+    return Inference(outputs, len(pixels), tallies, perceptron.host, details)

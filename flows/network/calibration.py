@@ -29,8 +29,9 @@ log = logging.getLogger(__name__)
 
 # A sample's work is its MACs and this much for each transaction, which is about what they cost to simulate.
 _TRANSACTION_WORK = 400
-_SEARCH_WORK = 80 * 10**9  # 24 U-Net patches
+_SEARCH_WORK = 80 * 10**9  # 25 U-Net patches
 _SEARCH_SAMPLES = 1000
+_BISECTIONS = 6  # finer steps between plans are lost in the noise of the score
 # Samples go through together until a job has this much work, which hides the cost of the call.
 _JOB_WORK = 10**8
 _BATCH_WORK = 50 * 10**9
@@ -63,13 +64,13 @@ def calibrate(
     the search never sees.
     """
     arguments = dict(locals())
-    if run := own_runner(design, "calibrate"):
-        own: Plan = run(**arguments)
-        return own
     if not 0 <= budget <= 100:
         raise BadInput(f"the budget must be from 0 to 100 points, not {budget}")
     if samples is not None and samples < 1:
         raise BadInput(f"samples must be at least 1, not {samples}")
+    if run := own_runner(design, "calibrate"):
+        own: Plan = run(**arguments)
+        return own
     network = load_network(model, sign)
     network.require_quantized()
     if not network.layers:
@@ -155,7 +156,7 @@ def _pairs(design: Design) -> Iterable[Pair]:
 def _climb(judge: Judge, rungs: Sequence[Settings], budget: float) -> list[Trial]:
     """The trials of a bisection for the highest rung within the budget."""
     low, high, trials = -1, len(rungs), []
-    while high - low > 1:
+    while high - low > 1 and len(trials) < _BISECTIONS:
         middle = (low + high) // 2
         trials.append(trial := judge(rungs[middle]))
         _tell(f"per layer, plan {middle} of {len(rungs) - 1}", trial)

@@ -18,6 +18,7 @@ from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.metrics import Floats
 from dexgen.flows.network.network import exactly
 from dexgen.flows.network.plan import Setting
+from dexgen.flows.network.tally import effort_of
 from dexgen.flows.network.trials import Bench, fan_out
 from dexgen.verify.backends import ModelBackend
 from dexgen.verify.engines import model_of
@@ -62,7 +63,7 @@ class Excerpt:
             job = replace(self.jobs[group], thresholds=self.setting(pair).thresholds(group))
             result = backend.run(job)
             values[group] = result.value
-            effort += backend.model.effort(job, result)
+            effort += effort_of(backend.model, pass_jobs(job, backend.model.capacity), result)
         share = len(tried) / len(self.jobs)
         error = np.square(self.layer.finish(values) - truth).mean() / share / max(float(truth.var()), 1e-30)
         return effort / share * self.windows / len(truth), float(error)

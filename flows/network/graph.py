@@ -75,7 +75,7 @@ class Graph:
         for node in self.nodes:
             digest.update(node.SerializeToString(deterministic=True))
         for name in sorted(self.initializers):
-            digest.update(name.encode() + self.value(name).tobytes())
+            digest.update(name.encode() + (b"".join(self.initializers[name].string_data) or self.value(name).tobytes()))
         return digest.hexdigest()
 
     def made_by(self, name: str, *operators: str) -> NodeProto | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -21,6 +23,9 @@ from dexgen.flows.network.samples import Inputs, Sink, Tensors, join
 from dexgen.flows.network.tally import Tally
 from dexgen.verify.backends import Backend
 from dexgen.verify.job import Job, Result
+
+log = logging.getLogger(__name__)
+_PROGRESS_S = 10
 
 Visit = Callable[[Layer, Job, Result], None]
 
@@ -119,11 +124,15 @@ def infer(
     meter = _meter_for(backend.design)(backend, plan.layers if plan else {}, visit)
     network = set_up(network, plan.layers) if plan else network
     kept: list[Tensors] = []
+    told = time.monotonic()
     for start in range(0, len(samples), batch):
         group = [samples[index] for index in range(start, min(start + batch, len(samples)))]
         network.advance(group, meter)
         for sample in group:
             (sink or kept.append)({name: _tensor(name, sample[name]) for name in network.outputs})
+        if time.monotonic() - told > _PROGRESS_S:
+            log.info(f"{start + len(group):,} of {len(samples):,} samples")
+            told = time.monotonic()
     outputs = {name: join(name, [sample[name] for sample in kept]) for name in network.outputs} if kept else {}
     return Inference(outputs, len(samples), meter.tallies, network.host)
 

@@ -38,7 +38,7 @@ class NotQuantized(HostOnly):
 
 
 @dataclass
-class _Match:
+class Match:
     """A node, and how far the layer has been followed past it."""
 
     graph: Graph
@@ -154,7 +154,7 @@ class _Match:
 
 def float_layer(graph: Graph, node: NodeProto) -> Layer:
     """The shape of a layer that is not quantized, which is all that mapping needs."""
-    match = _Match(graph, node)
+    match = Match(graph, node)
     geometry = match.geometry(graph.value(match["w"]).shape)
     biased = bool(match.bias(geometry).any())
     mode: Mode = "relu" if is_rectified(graph, match.output) else "linear"
@@ -163,7 +163,7 @@ def float_layer(graph: Graph, node: NodeProto) -> Layer:
 
 def quantized_layer(graph: Graph, node: NodeProto) -> Layer:
     """The layer whose products `node` computes. Raises `HostOnly` if the engine cannot take it."""
-    match = _Match(graph, node)
+    match = Match(graph, node)
     if not match.real:
         weights = Weights.read(graph, match["w"], match["w_scale"], match["w_zero"], 0 if match.transposed else -1)
     elif found := Weights.behind(graph, match["w"]):

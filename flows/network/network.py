@@ -132,6 +132,14 @@ class Network:
         for sample, name in itertools.product(samples, self._spent[index]):
             del sample[name]
 
+    def exact_outputs(self, feed: Tensors) -> Tensors:
+        """One run's outputs with no engine. A float model's come from onnxruntime."""
+        if any(layer.operands is None for layer in self.layers):
+            with blame_input(f"onnxruntime cannot run {self.name} on this input"):
+                return dict(zip(self.outputs, self.session.run(None, feed), strict=True))
+        self.advance([sample := dict(feed)], exactly)
+        return sample
+
     def samples(self, inputs: Inputs) -> Samples:
         """`inputs` checked, as runs of one sample; or as a single run if the model mixes its first axis."""
         samples = Samples(self.ports, inputs)
@@ -145,13 +153,18 @@ class Network:
             {name: np.concatenate([a[name], b[name]]) if x.ndim else x for name, x in sample.items()}
             for a, b in ((sample, other), (sample, sample), (other, other))
         ]
-        self.advance(pairs, exactly)
+        try:
+            runs = [self.exact_outputs(pair) for pair in pairs]
+        except BadInput:  # some exports declare an open batch and yet take only one sample
+            return False
         for name in self.outputs:
-            mixed, first, second = (np.asarray(pair[name]) for pair in pairs)
+            mixed, first, second = (np.asarray(run[name]) for run in runs)
             if mixed.ndim == 0 or len(mixed) % 2:
                 return True
             half = len(mixed) // 2
-            if not np.array_equal(mixed, np.concatenate([first[:half], second[half:]]), equal_nan=True):
+            if not np.array_equal(
+                mixed, np.concatenate([first[:half], second[half:]]), equal_nan=mixed.dtype.kind == "f"
+            ):
                 return True
         return False
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,23 @@ from dexgen.verify.job import Exit, Job, Result
 from dexgen.verify.passes import pass_jobs
 
 POLICIES = tuple(reason.name.lower() for reason in Exit if reason != Exit.FULL)
+_ESTIMATE_WINDOWS = 64
 
 
 def _by_policy() -> dict[str, int]:
     return dict.fromkeys(POLICIES, 0)
+
+
+def effort_of(model: EngineModel, passes: Sequence[Job], result: Result) -> float:
+    """The effort of a job, given as its passes.
+
+    The engine judges one pass at a time, and `result` has only their sum. Several passes take no exit, so no
+    threshold changes their effort, and a few of their windows run again to estimate it.
+    """
+    if len(passes) == 1:
+        return model.effort(passes[0], result)
+    few = [replace(part, x=part.x[:_ESTIMATE_WINDOWS]) for part in passes]
+    return sum(model.effort(part, model.run(part)) for part in few) * len(passes[0].x) / len(few[0].x)
 
 
 @dataclass
@@ -37,7 +50,8 @@ class Tally:
     saved: dict[str, int] = field(default_factory=_by_policy)
 
     def count(self, model: EngineModel, job: Job, result: Result) -> None:
-        full = np.asarray(sum(model.full_cycles(part) for part in pass_jobs(job, model.capacity)))
+        passes = pass_jobs(job, model.capacity)
+        full = np.asarray(sum(model.full_cycles(part) for part in passes))
         spared = full.astype(result.cycles.dtype) - result.cycles
         cycles = int(result.cycles.sum(dtype=np.int64))
         self.macs += spared.size * job.fan_in
@@ -45,7 +59,7 @@ class Tally:
         self.full_cycles += cycles + int(spared.sum(dtype=np.int64))
         self.cycles += cycles
         self.clocks += result.clocks
-        self.effort += model.effort(job, result)
+        self.effort += effort_of(model, passes, result)
         for policy in POLICIES:
             fired = result.exit == Exit[policy.upper()].value
             if count := int(np.count_nonzero(fired)):

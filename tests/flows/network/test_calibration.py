@@ -79,6 +79,8 @@ def test_every_engine_gives_the_same_exact_outputs_and_calibrates(toy, engine, t
     np.testing.assert_array_equal(
         infer(model, x, design).outputs["logits"], infer(model, x, Design()).outputs["logits"]
     )
+    passes = infer(model, x, design.replace(groups=1) if "groups" in design.as_dict() else design)
+    assert passes.total.effort > 0
     save_plan(calibrate(model, x, design, holdout=0, **OPTIONS), tmp_path / "plan.json")
     plan = load_plan(tmp_path / "plan.json")
     assert infer(model, x, design, plan=plan).total.cycles == plan.record["calibration"]["plans"]["per_layer"]["cycles"]

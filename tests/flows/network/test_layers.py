@@ -132,6 +132,18 @@ def test_a_first_axis_that_is_no_batch_is_not_cut(builder):
     assert run.samples == 1
 
 
+def test_an_open_batch_that_takes_only_one_sample(builder):
+    b = builder(["N", 2, 2])
+    y, x = b("MatMul", b.qdq(b("Reshape", "x", np.int64([1, 4]))), b.weights(4, 3)), b.input(3)
+    network, last = b.check(y, x=x[2:])
+    np.testing.assert_array_equal(infer(network, x, Design()).outputs[y][2:], last.outputs[y])
+
+
+def test_a_float_model_deals_out_its_samples_too(builder):
+    b = builder(["N", 4])
+    assert len(Network(b.model(b("MatMul", "x", np.eye(4, dtype="f")))).samples(b.input(3))) == 3
+
+
 def test_a_large_layer_is_cut_into_bands_in_raster_order(builder, monkeypatch):
     b = builder([1, 2, 9, 7])
     y, x = b("Conv", b.qdq("x"), b.weights(3, 2, 3, 3), pads=[1] * 4), b.input()

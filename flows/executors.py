@@ -35,6 +35,10 @@ _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _thread = threading.local()
 
 
+class SchedulerLost(ToolError):
+    """No task can finish any more."""
+
+
 class Worker:
     """A child process. It ends, with its tools and temporary files, when it is closed or its parent dies."""
 
@@ -144,14 +148,26 @@ class Cluster(Executor):
             raise BadInput(f"{address!r} is not a scheduler's address, such as tcp://host:8786: {error}") from error
         except (OSError, RuntimeError) as error:
             raise ToolError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-        self._executor = self._client.get_executor(pure=False)
         self._sent: dict[int, tuple[object, object]] = {}
         slots = sum(self._client.nthreads().values())
         log.info("Connected to %s, which %s", address, f"runs {slots} at once" if slots else "has no workers yet")
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        future: Future[T] = self._executor.submit(_on_dask_worker, partial(fn, **kwargs), *map(self._send, args))
-        return future
+        local, lost = Future[T](), SchedulerLost("the scheduler was lost: run the command again once it is back")
+        local.set_running_or_notify_cancel()
+
+        def finish(remote: Any) -> None:
+            try:
+                local.set_result(remote.result())
+            except Exception as error:
+                local.set_exception(lost if remote.cancelled() or self._client.status != "running" else error)
+
+        try:
+            task = self._client.submit(_on_dask_worker, partial(fn, **kwargs), *map(self._send, args), pure=False)
+        except Exception as error:
+            raise error if self._client.status == "running" else lost from None
+        task.add_done_callback(finish)
+        return local
 
     def _send(self, value: object) -> object:
         """As a task's result: unlike scattered data, the scheduler can restore that when a worker dies."""

@@ -14,9 +14,9 @@ from filelock import FileLock, Timeout
 from dexgen import __version__
 from dexgen.config import config_text
 from dexgen.design import all_options
-from dexgen.errors import BadInput, ToolError
+from dexgen.errors import BadInput
 from dexgen.files import StrPath, json_text, read_json, write_file
-from dexgen.flows.executors import open_executor
+from dexgen.flows.executors import SchedulerLost, open_executor
 from dexgen.flows.report import reporting
 from dexgen.flows.report.facts import SWEEP_FILE, SWEEP_FORMAT
 from dexgen.flows.sweep.choice import Row, csv_text, pareto_front, recommend, row_of
@@ -109,9 +109,9 @@ def _run(executor: Executor, tasks: Sequence[Task], root: Path) -> dict[str, dic
     failures = {}
     for done, future in enumerate(as_completed(list(futures)), 1):
         task = futures.pop(future)
-        if future.cancelled():
-            raise ToolError("the scheduler was lost: run the sweep again, and it goes on from here")
-        outcome = failure_of(error) if isinstance(error := future.exception(), Exception) else future.result()
+        if isinstance(error := future.exception(), SchedulerLost):
+            raise error
+        outcome = failure_of(error) if isinstance(error, Exception) else future.result()
         if "failure" in outcome:
             failures[task.path] = outcome
         else:

@@ -1,4 +1,4 @@
-"""A sweep of 24 designs from an empty step cache; the same designs scored on the U-Net; and a run with nothing to do."""
+"""A sweep of 24 designs from an empty step cache, again with nothing to do, and then scored on the U-Net."""
 
 from __future__ import annotations
 

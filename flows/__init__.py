@@ -13,12 +13,19 @@ from typing import Any
 
 _HOMES = {
     "build_fpga": "fpga.implementation",
+    "calibrate": "network.calibration",
     "doctor": "inventory",
     "generate": "generation",
+    "infer": "network.inference",
+    "map_network": "network.mapping",
+    "pnr": "asic.pnr.flow",
+    "quantize": "network.quantization",
     "run": "running",
+    "run_sweep": "sweep.sweeping",
     "simulate": "simulation",
     "synth": "asic.synthesis",
-    "verify": "verification",
+    "verify": "signoff",
+    "write_report": "report.reporting",
 }
 __all__ = list(_HOMES)
 

@@ -7,9 +7,10 @@ from typing import Any
 from dexgen.constraints import DEFAULT_PERIOD_NS
 from dexgen.design import Design
 from dexgen.files import StrPath
+from dexgen.flows.asic.pnr import flow as layout
 from dexgen.flows.asic.synthesis import check_settings, synth
 from dexgen.flows.generation import generate
-from dexgen.flows.report.reporting import check_page, report
+from dexgen.flows.report.reporting import check_page, write_report
 from dexgen.flows.verification import verify
 from dexgen.options import whole_number
 from dexgen.verify.tools import together
@@ -21,11 +22,18 @@ def run(
     period_ns: float = DEFAULT_PERIOD_NS,
     liberty: StrPath | None = None,
     seed: int = 0,
+    pnr: bool = False,
 ) -> dict[str, Any]:
-    """The reports of `generate`, `verify`, `synth` and `report`, under those names. The middle two run side by side."""
+    """The reports of `generate`, `verify`, `synth` and `report`, under those names. The middle two run side by side.
+
+    With `pnr`, a design that has passed `verify` is also laid out, and that report is under `pnr`.
+    """
     check_settings(period_ns, liberty)
     whole_number("seed", seed, 0, 2**32 - 1)
+    if pnr:
+        layout.check_ready(design, liberty)
     generated = generate(design, folder)
     check_page(where := generated["folder"])
     verified, synthesised = together([lambda: verify(where, seed), lambda: synth(where, period_ns, liberty)])
-    return {"generate": generated, "verify": verified, "synth": synthesised, "report": report(where)}
+    laid_out = {"pnr": layout.pnr(where)} if pnr and verified["passed"] else {}
+    return {"generate": generated, "verify": verified, "synth": synthesised, **laid_out, "report": write_report(where)}

@@ -39,9 +39,12 @@ def score(network: Network, data: Inputs, design: Design, plan: Plan | None = No
     metric, ours, exact = bench.metric, list[Floats](), list[Floats]()
 
     def judge(outputs: Tensors) -> None:
-        [(target, counts)] = bench.baseline([next(waiting)])
-        exact.append(counts)
-        ours.append(metric.counts(outputs[metric.output], target))
+        rows = np.atleast_1d(outputs[metric.output])
+        while len(rows):  # An engine's own runner may hand over several samples at once.
+            [(target, counts)] = bench.baseline([next(waiting)])
+            exact.append(counts)
+            ours.append(metric.counts(rows[: len(target)], target))
+            rows = rows[len(target) :]
 
     run = infer(network, data, design, plan=plan, batch=batch, sink=judge)
     cases = [example.case for example in examples]

@@ -35,7 +35,7 @@ def block_diagram(outline: Mapping[str, Any]) -> dict[str, Any]:
 
     def pin_y(index: int, source: int, forward: bool) -> int:
         order = pins(index, forward)
-        return round(nodes[index]["y"] + nodes[index]["height"] * (order.index(source) + 1) / (len(order) + 1))
+        return int(nodes[index]["y"] + nodes[index]["height"] * (order.index(source) + 1) / (len(order) + 1))
 
     wires = [
         {"path": f"M{(left + right) // 2} {nodes[a]['y'] + nodes[a]['height']}V{nodes[b]['y'] - 8}", "bus": bus}

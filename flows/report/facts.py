@@ -38,6 +38,6 @@ def _is_current(generated: Generated, result: dict[str, Any], synth: dict[str, A
     """Whether all that `result` says of the netlist that it came from is true of the folder's netlist."""
     if "netlist_digest" in result:
         netlist = generated.folder / result.get("netlist", "synth/netlist.v")
-        return netlist.is_file() and digest(netlist) == result["netlist_digest"]
+        return netlist.is_file() and digest(netlist) == str(result["netlist_digest"])
     said = [(result, "period_ns"), (result, "liberty_digest"), (result.get("before_layout", {}), "area_um2")]
     return all(source[key] == synth[key] for source, key in said if key in source and key in synth)

@@ -22,7 +22,7 @@ from dexgen.generated import DESIGN_FILE, open_generated
 PAGE = "report.html"
 
 
-def report(
+def write_report(
     folder: StrPath,
     output: StrPath | None = None,
     *,

@@ -20,7 +20,7 @@ OK, OVER_LIMIT, MISSED, FAILED = "ok", "over limit", "timing missed", "failed"
 def row_of(point: Point, checked: Mapping[str, Any], measured: Mapping[str, Any], limits: Mapping[str, float]) -> Row:
     """The point's figures, with None for those that a failure left out. Network figures are for one sample."""
     verify, synth = checked.get("verify") or {}, measured.get("synth") or {}
-    row = {**point.design.as_dict(), "period_ns": point.period_ns}
+    row: Row = {**point.design.as_dict(), "period_ns": point.period_ns}
     row |= {"model": point.model, "plan": point.plan or EXACT} if point.model else {}
     row |= {name: synth.get(name) for name in ("area_um2", "cells", "critical_path_ns", "timing_met")}
     row |= {"verified": verify.get("passed", False), "transactions": verify.get("transactions")}
@@ -29,8 +29,8 @@ def row_of(point: Point, checked: Mapping[str, Any], measured: Mapping[str, Any]
         run, power = measured.get("network"), measured.get("power")
         row |= {name: run and run[name] / run["samples"] for name in ("cycles", "clocks")}
         row["latency_s"] = run and run["clocks"] * point.period_ns / run["samples"] / 1e9
-        row |= {name: power and power[name] / measured["energy_samples"] for name in ("energy_j", "error_j")}
-        row["energy_error_j"] = row.pop("error_j")
+        row["energy_j"] = power and power["energy_j"] / measured["energy_samples"]
+        row["energy_error_j"] = power and power["error_j"] / measured["energy_samples"]
         row["power_w"] = power and power["power_w"]
         row |= {name: run and run[name] for name in ("saved_percent", "metric", "accuracy", "accuracy_loss")}
 

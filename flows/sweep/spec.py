@@ -104,10 +104,11 @@ def _read(typed: Table, folder: Path) -> Spec:
     if not has_model and (unscored := [name for name in (objective, *limits) if FIGURES[name].needs_model]):
         raise BadInput(f"{unscored[0]} is measured on a network: give `model` and `inputs`")
 
-    points = (point for engine, merged in tables.items() for point in _points(engine, merged))
+    points = [point for engine, merged in tables.items() for point in _points(engine, merged)]
+    _refuse_over(len(points))
     spec = Spec(
         folder,
-        tuple(dict.fromkeys(_at_most(points))),
+        tuple(dict.fromkeys(points)),
         _file(table, "inputs"),
         tuple(_texts("sign", table["sign"])) if table.get("sign") else (),
         whole_number("batch", table.get("batch", 1), 1, 2**20),
@@ -117,9 +118,9 @@ def _read(typed: Table, folder: Path) -> Spec:
         objective,
         limits,
     )
-    if not any(point.design.has_shell for point in spec.points):
-        for setting in (s.name for s in SHELL_SETTINGS for merged in tables.values() if s.name in merged):
-            raise BadInput(f'{setting} is a setting of the shell: add shell = "axi"')
+    settings = [option.name for option in SHELL_SETTINGS if any(option.name in merged for merged in tables.values())]
+    if settings and not any(point.design.has_shell for point in spec.points):
+        raise BadInput(f'{settings[0]} is a setting of the shell: add shell = "axi"')
     check_settings(DEFAULT_PERIOD_NS, spec.liberty and spec.path(spec.liberty))
     return spec
 
@@ -225,18 +226,12 @@ def _points(engine: str, table: Table) -> Iterator[Point]:
     for period in periods:
         check_settings(period, None)
     plans = [None if plan.strip().lower() == EXACT else plan for plan in _texts("plan", table.get("plan", EXACT))]
-    _refuse_over(math.prod(map(len, (*axes.values(), periods, plans))))
-    for *values, period, plan in itertools.product(*axes.values(), periods, plans):
+    _refuse_over(math.prod(map(len, axes.values())) * len(periods) * len(plans))
+    for values, period, plan in itertools.product(itertools.product(*axes.values()), periods, plans):
         options: dict[str, Any] = dict(zip(axes, values, strict=True))
         if options.get(SHELL.name, SHELL.default) == SHELL.default:
             options |= dict.fromkeys(setting.name for setting in SHELL_SETTINGS)
         yield Point(Design(engine, **options), period, _file(table, "model"), plan)
-
-
-def _at_most(points: Iterable[Point]) -> list[Point]:
-    listed = list(points)
-    _refuse_over(len(listed))
-    return listed
 
 
 def _refuse_over(count: int) -> None:

@@ -17,8 +17,8 @@ from dexgen.design import all_options
 from dexgen.errors import BadInput
 from dexgen.files import StrPath, json_text, read_json, write_file
 from dexgen.flows.executors import SchedulerLost, open_executor
-from dexgen.flows.report import reporting
 from dexgen.flows.report.facts import SWEEP_FILE, SWEEP_FORMAT
+from dexgen.flows.report.reporting import check_page, write_report
 from dexgen.flows.sweep.choice import Row, csv_text, pareto_front, recommend, row_of
 from dexgen.flows.sweep.figures import FIGURES, front_figures
 from dexgen.flows.sweep.spec import Spec, read_spec
@@ -34,7 +34,7 @@ POINT_FORMAT = 1
 _OUTPUTS = {"csv": "results.csv", "pareto_csv": "pareto.csv", "config": "recommended.toml", "json": SWEEP_FILE}
 
 
-def sweep(
+def run_sweep(
     spec: StrPath | Mapping[str, Any],
     folder: StrPath,
     *,
@@ -51,7 +51,7 @@ def sweep(
     if (root / DESIGN_FILE).exists():
         raise BadInput(f"{root} holds a generated design: give the sweep a folder of its own")
     check_section(root, SECTION, _OUTPUTS.values())
-    reporting.check_page(root)
+    check_page(root)
     work = Work(wanted)
     pairs = [(work.verification(point), work.measurement(point)) for point in wanted.points]
     tasks = {task.path: task for pair in pairs for task in pair}
@@ -71,7 +71,8 @@ def sweep(
             for result in (checked.get("verify"), measured.get("synth")):
                 for tool, version in (result or {}).get("tools", {}).items():
                     tools.setdefault(tool, {})[version] = None
-        results = _choose(wanted, rows) | {"tools": {tool: " and ".join(found) for tool, found in tools.items()}}
+        results = _choose(wanted, rows)
+        results["tools"] = {tool: " and ".join(versions) for tool, versions in tools.items()}
         chosen = results["recommended"] and results["recommended"]["point"] - 1
         facts = None if chosen is None else {**outcome(pairs[chosen][0]), **outcome(pairs[chosen][1])}
         paths = _write(root, results, facts, None if chosen is None else config_text(wanted.points[chosen].design))
@@ -169,4 +170,4 @@ def _write(root: Path, results: dict[str, Any], facts: dict[str, Any] | None, co
     }
     publish(root, SECTION, {_OUTPUTS[key]: content for key, content in contents.items() if content})
     paths = {key: content and str(root / _OUTPUTS[key]) for key, content in contents.items()}
-    return {**paths, "report": reporting.report(root)["report"]}
+    return {**paths, "report": write_report(root)["report"]}

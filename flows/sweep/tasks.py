@@ -30,7 +30,7 @@ _SOURCE_SUFFIXES = {".py", ".v", ".cpp", ".h", ".ys", ".abc", ".tcl", ".sdc"}
 @functools.cache
 def source_digest() -> str:
     """Identifies this copy of dexgen, so that results from before an upgrade or an edit are not reused."""
-    hashes = {}
+    hashes: dict[str, str] = {}
     for part in ("", "verify", "flows", "constraints"):
         root = Path(importlib.import_module(f"dexgen.{part}".rstrip(".")).__path__[0])
         found = (path for path in root.rglob("[!.]*") if path.suffix in _SOURCE_SUFFIXES)
@@ -53,9 +53,11 @@ def perform(task: Mapping[str, Any], *files: bytes | None) -> dict[str, Any]:
         raise ToolError("the worker's dexgen differs from the client's: install the same one on both")
     began, outcome = time.monotonic(), dict[str, Any]()
     with scratch_dir() as scratch:
-        paths = {name: scratch / name for name, content in zip(FILES, files, strict=False) if content is not None}
-        for name, path in paths.items():
-            path.write_bytes(files[FILES.index(name)] or b"")
+        paths = {}
+        for name, content in zip(FILES, files, strict=False):
+            if content is not None:
+                paths[name] = scratch / name
+                paths[name].write_bytes(content)
         folder, design = scratch / "design", Design(**task["design"])
         generate(design, folder)
         if "period_ns" not in task:

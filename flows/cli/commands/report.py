@@ -26,6 +26,6 @@ def show(report: Report) -> None:
 @reporting(show)
 def command(folder: Path, output: Path | None, **options: Any) -> Report:
     """Write one HTML page of all that is known of a design or a sweep."""
-    from dexgen.flows.report.reporting import report
+    from dexgen.flows.report.reporting import write_report
 
-    return report(folder, output, **options)
+    return write_report(folder, output, **options)

@@ -56,6 +56,6 @@ def command(spec: Path, output: Path | None, jobs: int | None, scheduler: str | 
     SPEC is a TOML file of design options, each a value or a list. It may add period, model, inputs, plan,
     objective and [limits]. Run the same command again to resume.
     """
-    from dexgen.flows.sweep.sweeping import sweep
+    from dexgen.flows.sweep.sweeping import run_sweep
 
-    return sweep(spec, output or Path("generated", f"sweep-{spec.stem}"), jobs=jobs, scheduler=scheduler)
+    return run_sweep(spec, output or Path("generated", f"sweep-{spec.stem}"), jobs=jobs, scheduler=scheduler)

@@ -21,7 +21,7 @@ from dexgen.flows.network.calibration import calibrate
 from dexgen.flows.network.plan import save_plan
 from dexgen.flows.report.charts import Axis
 from dexgen.flows.report.facts import gather
-from dexgen.flows.report.reporting import report
+from dexgen.flows.report.reporting import write_report
 from dexgen.flows.report.transactions import example_transactions
 from dexgen.flows.report.units import quantity
 from dexgen.generated import open_generated
@@ -51,7 +51,7 @@ class Page(HTMLParser):
 
 
 def page_of(folder, **options):
-    return Page(Path(report(folder, **options)["report"]).read_text())
+    return Page(Path(write_report(folder, **options)["report"]).read_text())
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +72,7 @@ def full(classifier, tmp_path_factory):
     sizes = dict.fromkeys(("die_area_um2", "area_um2", "wire_length_um", "slack_ns", "hold_slack_ns"), 5)
     routed = {"period_ns": 2.0, "timing_met": True, "drc_violations": 3, "tools": {"openroad": "2.0"}}
     generated.save_result("pnr", sizes | routed, {"layout.png": PIXEL})
-    report(folder, model=model, inputs=data, plan=folder / "plan.json")
+    write_report(folder, model=model, inputs=data, plan=folder / "plan.json")
     return folder
 
 
@@ -136,7 +136,7 @@ def test_a_design_that_was_only_generated_has_a_page(engine, tmp_path):
 def test_results_of_other_verilog_or_another_netlist_are_left_out(full, tmp_path):
     folder = shutil.copytree(full, tmp_path / "copy")
     synth(folder, 2.001)
-    assert report(folder)["stale"] == ["power", "pnr"]
+    assert write_report(folder)["stale"] == ["power", "pnr"]
     with (folder / "rtl" / "dex_pe.v").open("a") as verilog:
         verilog.write("this is not Verilog\n")
     assert list(page_of(folder).sections) == ["stale", "transaction"]
@@ -151,13 +151,13 @@ def test_a_failed_check_is_on_the_page(small, markup):
 def test_bad_input_gets_a_message_and_harms_nothing(small, tmp_path, dexgen):
     assert "holds no design.json or results.json" in dexgen("report", tmp_path, status=2).stderr
     with pytest.raises(BadInput, match="go together"):
-        report(small, plan="plan.json")
+        write_report(small, plan="plan.json")
     open_generated(small).save_result("synth", {"area_um2": 1}, {})
     with pytest.raises(BadInput, match="is damaged"):
-        report(small)
+        write_report(small)
     (small / "report.html").write_text("mine")
     with pytest.raises(BadInput, match="did not write it"):
-        report(small)
+        write_report(small)
     assert (small / "report.html").read_text() == "mine"
 
 

@@ -18,7 +18,7 @@ from dexgen.errors import BadInput, ToolError
 from dexgen.flows.cli import cli
 from dexgen.flows.network.inference import infer
 from dexgen.flows.sweep import sweeping, tasks, work
-from dexgen.flows.sweep.sweeping import sweep
+from dexgen.flows.sweep.sweeping import run_sweep
 
 DESIGN = Design(groups=3, lanes=5)
 SIZE = "groups = 3\nlanes = 5\n"
@@ -121,7 +121,7 @@ class Scripted(Executor):
 def test_failed_points_are_recorded_the_rest_go_on_and_only_accidents_are_retried(swept, tmp_path, markup):
     spec = {"groups": range(1, 8), "limits": {"area_um2": 6000}}
     faults = {3: ToolError(markup), 4: KeyError("bug"), 5: "mismatch", 6: "slow"}
-    done = sweep(spec, tmp_path, executor=Scripted(swept, faults))
+    done = run_sweep(spec, tmp_path, executor=Scripted(swept, faults))
     rows = table(done["csv"])
     assert [row["status"] for row in rows] == ["ok", "ok", *["failed"] * 3, "timing missed", "over limit"]
     assert [row["cause"] for row in rows[2:5]] == [f"'{markup}", "KeyError: 'bug'", "mismatch in the suite"]
@@ -129,9 +129,9 @@ def test_failed_points_are_recorded_the_rest_go_on_and_only_accidents_are_retrie
     assert [row["groups"] for row in table(done["pareto_csv"])] == ["1", "2", "7"]
     assert "<script" not in Path(done["report"]).read_text()
 
-    done = sweep(spec, tmp_path, executor=(again := Scripted(swept)))
+    done = run_sweep(spec, tmp_path, executor=(again := Scripted(swept)))
     assert (sorted(again.asked), done["recommended"]["groups"]) == ([3, 4], 4)
-    done = sweep(spec | {"limits": {"area_um2": 1}}, tmp_path, executor=(again := Scripted(swept)))
+    done = run_sweep(spec | {"limits": {"area_um2": 1}}, tmp_path, executor=(again := Scripted(swept)))
     assert (again.asked, done["recommended"]) == ([], None) and not (tmp_path / "recommended.toml").exists()
 
 
@@ -155,7 +155,7 @@ def test_exit_status(swept, tmp_path, monkeypatch, fault, limit, status, message
 def test_two_sweeps_in_one_folder_do_the_work_once(swept, tmp_path):
     executor = Scripted(swept)
     with ThreadPoolExecutor(2) as threads:
-        both = list(threads.map(lambda _: sweep({"groups": range(1, 21)}, tmp_path, executor=executor), range(2)))
+        both = list(threads.map(lambda _: run_sweep({"groups": range(1, 21)}, tmp_path, executor=executor), range(2)))
     assert len(executor.asked) == 40 and both[0]["points"] == both[1]["points"]
 
 
@@ -165,7 +165,7 @@ def test_a_changed_input_or_source_is_measured_again(swept, classifier, tmp_path
 
     def tasks_run(x):
         np.save(tmp_path / "x.npy", x)
-        return sweep(spec, tmp_path / "out", executor=Scripted(swept))["tasks_run"]
+        return run_sweep(spec, tmp_path / "out", executor=Scripted(swept))["tasks_run"]
 
     assert [tasks_run(x) for x in (data["x"], data["x"], data["x"] // 2)] == [2, 0, 1]
     monkeypatch.setattr(work, "source_digest", lambda: "edited")
@@ -183,10 +183,10 @@ def test_what_would_fail_later_is_refused_before_any_work(classifier, tmp_path):
         (scored | {"plan": str(classifier / "plan.json"), "engine": "stream"}, r"put `plan` in a table \[dex\]"),
     ]:
         with pytest.raises(BadInput, match=message):
-            sweep(spec, tmp_path / "out", executor=Executor())
+            run_sweep(spec, tmp_path / "out", executor=Executor())
     for name in ("results.csv", "report.html", "design.json"):
         (folder := tmp_path / name).mkdir()
         (folder / name).write_text("mine")
         with pytest.raises(BadInput, match=r"did not write it|folder of its own"):
-            sweep({}, folder, executor=Executor())
+            run_sweep({}, folder, executor=Executor())
         assert [path.read_text() for path in folder.iterdir()] == ["mine"]

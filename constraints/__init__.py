@@ -6,7 +6,7 @@ from pathlib import Path
 from string import Template
 
 DEFAULT_PERIOD_NS = 2.0
-DEFAULT_UTILISATION_PERCENT = 45
+DEFAULT_UTILISATION_PERCENT = 40
 
 
 class _Template(Template):

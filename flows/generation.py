@@ -9,6 +9,7 @@ from dexgen.constraints import sdc
 from dexgen.design import Design
 from dexgen.emit import companions, emit
 from dexgen.files import StrPath, json_text
+from dexgen.flows.asic.orfs import design_folder
 from dexgen.folder import publish
 from dexgen.generated import DESIGN_FILE, DESIGN_FORMAT
 
@@ -22,6 +23,7 @@ def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:
         **companions(design),
         "files.f": "".join(f"{path}\n" for path in verilog),
         "constraints/design.sdc": sdc(),
+        **design_folder(description["top"], verilog),
         DESIGN_FILE: json_text(description, DESIGN_FORMAT),
     }
     publish(folder, "generate", files)

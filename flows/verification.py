@@ -55,10 +55,14 @@ def saved(generated: Generated, section: str, report: dict[str, Any], files: Map
 
 
 def check(
-    generated: Generated, players: Mapping[str, Player], benches: Sequence[tuple[Cosimulation, int]], seed: int
+    generated: Generated,
+    players: Mapping[str, Player],
+    benches: Sequence[tuple[Cosimulation, int]],
+    seed: int,
+    checker_type: type[Checker] = Checker,
 ) -> tuple[dict[str, Any], dict[str, Content]]:
     """All the stimulus on each player, and that many clocks of it on each bench: the report, and files to keep."""
-    checker = Checker(model_of(generated.design), seed)
+    checker = checker_type(model_of(generated.design), seed)
     tasks = {name: lambda p=player, n=name: checker.on_player(p, n) for name, player in players.items()}
     tasks |= {f"cocotb on {b.simulator}": lambda b=b, n=clocks: checker.on_cocotb(b, n) for b, clocks in benches}
     tallies: dict[str, Tally] = dict(zip(tasks, together(tasks.values()), strict=True))

@@ -6,6 +6,7 @@ import click
 
 from dexgen.design import Design
 from dexgen.flows.cli.commands import generate, synth, verify
+from dexgen.flows.cli.commands import pnr as layout
 from dexgen.flows.cli.commands import report as page
 from dexgen.flows.cli.options import design_options, seed_option, synthesis_options
 from dexgen.flows.cli.output import Report, reporting
@@ -15,11 +16,15 @@ def show(report: Report) -> None:
     generate.show(report["generate"])
     verify.show(report["verify"])
     synth.show(report["synth"])
+    if "pnr" in report:
+        layout.show(report["pnr"])
     page.show(report["report"])
 
 
 def failure(report: Report) -> str | None:
-    return verify.failure(report["verify"]) or synth.failure(report["synth"])
+    """Once there is a layout, its timing is the one that counts."""
+    timing = layout.failure(report["pnr"]) if "pnr" in report else synth.failure(report["synth"])
+    return verify.failure(report["verify"]) or timing
 
 
 @click.command()
@@ -27,9 +32,12 @@ def failure(report: Report) -> str | None:
 @design_options
 @synthesis_options
 @seed_option
+@click.option("--pnr", is_flag=True, help="Also place and route it with OpenROAD.")
 @reporting(show, failure)
-def command(design: Design, output: Path | None, period_ns: float, liberty: Path | None, seed: int) -> Report:
+def command(
+    design: Design, output: Path | None, period_ns: float, liberty: Path | None, seed: int, pnr: bool
+) -> Report:
     """Generate, verify and synthesise a design, and write its report."""
     from dexgen.flows.running import run
 
-    return run(design, output, period_ns, liberty, seed)
+    return run(design, output, period_ns, liberty, seed, pnr)

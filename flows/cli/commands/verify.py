@@ -6,31 +6,63 @@ import click
 
 from dexgen.flows.cli.options import folder_argument, seed_option
 from dexgen.flows.cli.output import Report, print_table, reporting
+from dexgen.verify.formal import PROOF_SECONDS
+
+_NETLISTS = ("gates", "routed")
+
+
+def _show_simulation(title: str, report: Report) -> None:
+    if "runs" in report:
+        runs = [[name, *run.values()] for name, run in report["runs"].items()]
+        print_table(title, ["simulator", "transactions", "clocks", "resets"], runs)
+        for heading, counts in (("Suites", report["suites"]), ("Exits", report["exits"])):
+            click.echo(f"{heading:7} " + ", ".join(f"{name} {count:,}" for name, count in counts.items()))
+
+
+def _show_proofs(report: Report) -> None:
+    merged = sum("merged_into" in row for row in report["modules"].values())
+    titles = {
+        "modules": ("Netlist against RTL", f"module (with {merged} merged into these)"),
+        "layout": ("Layout against netlist", "file"),
+        "properties": ("Promises of the RTL", "property"),
+    }
+    for key, (title, header) in titles.items():
+        if rows := [[name, row["status"]] for name, row in report[key].items() if "merged_into" not in row]:
+            print_table(title, [header, "verdict"], rows)
+    click.echo("Proofs  " + (", ".join(f"{count} {status}" for status, count in report["counts"].items()) or "none"))
 
 
 def show(report: Report) -> None:
-    if "runs" in report:
-        runs = [[name, *run.values()] for name, run in report["runs"].items()]
-        print_table("Checked against the reference", ["simulator", "transactions", "clocks", "resets"], runs)
-        for title, counts in (("Suites", report["suites"]), ("Exits", report["exits"])):
-            click.echo(f"{title:7} " + ", ".join(f"{name} {count:,}" for name, count in counts.items()))
+    _show_simulation("Checked against the reference", report)
+    for netlist in (report[key] for key in _NETLISTS if key in report):
+        _show_simulation(f"{netlist['netlist']} against the reference", netlist)
+    if "formal" in report:
+        _show_proofs(report["formal"])
     verdict = "passed" if report["passed"] else "FAILED"
     click.echo(f"Verify  {verdict}: {report['transactions']:,} transactions agree (seed {report['seed']})")
 
 
 def failure(report: Report) -> str | None:
-    if report["passed"]:
-        return None
-    kept = {"operands": report.get("mismatch_npz"), "waveform": report.get("mismatch_vcd")}
-    return "\n".join([report["failure"], *(f"  {what}: {path}" for what, path in kept.items() if path)])
+    lines = []
+    for part in (report, *(report[key] for key in (*_NETLISTS, "formal") if key in report)):
+        if "failure" in part:
+            kept = {"operands": part.get("mismatch_npz"), "waveform": part.get("mismatch_vcd")}
+            lines.append(f"{part['netlist']}: {part['failure']}" if "netlist" in part else part["failure"])
+            lines += [f"  {what}: {path}" for what, path in kept.items() if path]
+    return "\n".join(lines) or None
 
 
 @click.command()
 @folder_argument
 @seed_option
+@click.option(
+    "--gates", is_flag=True, help="Also run the benches on the netlist, and on the routed one if it is there."
+)
+@click.option("--formal", is_flag=True, help="Also prove the netlists equal to the RTL, and the RTL's own promises.")
+@click.option("--proof-seconds", default=PROOF_SECONDS, show_default=True, metavar="N", help="Time for each proof.")
 @reporting(show, failure)
-def command(folder: Path, seed: int) -> Report:
+def command(folder: Path, seed: int, gates: bool, formal: bool, proof_seconds: int) -> Report:
     """Check a design's Verilog against the reference."""
-    from dexgen.flows.verification import verify
+    from dexgen.flows.signoff import verify
 
-    return verify(folder, seed)
+    return verify(folder, seed, gates, formal, proof_seconds)

@@ -1,0 +1,32 @@
+# Floorplan and routing settings for Nangate45. Lengths are in µm.
+set utilisation_percent @utilisation
+set core_margin 2.8
+set site FreePDK45_38x28_10R_NP_162NW_34O
+set tap_cell WELLTAP_X1
+set tap_distance 120
+set filler_cells FILLCELL_*
+set tie_pins {LOGIC0_X1/Z LOGIC1_X1/Z}
+set clock_buffers {BUF_X4 BUF_X8}
+
+set horizontal_pin_layers {metal3 metal5}
+set vertical_pin_layers {metal2 metal4}
+# A pin gets at least this much of the die's edge.
+set pin_pitch 0.5
+
+# Power: rails along the rows, and two layers of straps, each with its width and pitch.
+set rail {metal1 0.17}
+set straps {{metal4 0.48 40} {metal7 1.4 40}}
+
+set signal_layers metal2-metal10
+set clock_layers metal4-metal10
+# The share of each layer's tracks that global routing leaves to detailed routing.
+set reserved_tracks 0.5
+
+# For estimates. The LEF's own capacitance leaves out the neighbouring wires.
+set wire_ff_per_um 0.08
+set signal_wire_layer metal3
+set clock_wire_layer metal5
+
+# Timing repair aims this far past zero slack, in ns, for what routing then takes back.
+set setup_margin 0.04
+set hold_margin 0.015

@@ -1,0 +1,1 @@
+"""Place and route with OpenROAD. Each Tcl file here is one step."""

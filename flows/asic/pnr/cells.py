@@ -1,0 +1,51 @@
+"""The placed cells of a layout."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dexgen.flows.asic.liberty import Library
+from dexgen.flows.asic.roles import Roles
+
+
+class Placed(NamedTuple):
+    """A cell's hierarchical name, its kind in the library, and its corners in µm."""
+
+    name: str
+    kind: str
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+
+def read_cells(table: Path) -> list[Placed]:
+    rows = (line.split() for line in table.read_text().splitlines())
+    return [Placed(name, kind, *map(float, corners)) for name, kind, *corners in rows]
+
+
+def area_figures(cells: Sequence[Placed], library: Library) -> dict[str, Any]:
+    """The area of all but the filler cells, in the classes of `synth`'s report and those that layout adds."""
+    roles = Roles(library)
+
+    def class_of(placed: Placed) -> str:
+        cell = library.cells[placed.kind]
+        if not cell.outputs:
+            return "well tap"
+        # The names that OpenROAD's clock-tree synthesis gives its buffers.
+        return "clock buffer" if "clkbuf" in placed.name or "delaybuf" in placed.name else roles.class_of(cell)
+
+    classes = [class_of(placed) for placed in cells]
+    areas = dict.fromkeys(classes, 0.0)
+    for name, placed in zip(classes, cells, strict=True):
+        areas[name] += (placed.right - placed.left) * (placed.top - placed.bottom)
+    counts = Counter(classes)
+    largest_first = sorted(areas, key=lambda name: -areas[name])
+    return {
+        "area_um2": round(sum(areas.values()), 3),
+        "cells": len(cells),
+        "area_by_class": {name: {"cells": counts[name], "area_um2": round(areas[name], 3)} for name in largest_first},
+    }

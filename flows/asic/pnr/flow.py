@@ -1,0 +1,122 @@
+"""`pnr`: a folder's netlist to a routed layout, with its area, timing and power."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from pathlib import Path
+from typing import Any
+
+from dexgen.constraints import DEFAULT_UTILISATION_PERCENT
+from dexgen.design import Design
+from dexgen.errors import BadInput, ToolError
+from dexgen.files import StrPath
+from dexgen.flows.asic.liberty import read_liberty
+from dexgen.flows.asic.pnr.cells import area_figures, read_cells
+from dexgen.flows.asic.pnr.steps import ROUTING_METRICS, STEPS, Layout
+from dexgen.flows.asic.synthesis import netlist_of
+from dexgen.flows.asic.timing import metrics
+from dexgen.flows.operands import Operands, load_job
+from dexgen.folder import Content, digest
+from dexgen.generated import Generated, open_generated
+from dexgen.options import Choice, whole_number
+from dexgen.verify.tools import nangate45, require
+
+SECTION = "pnr"
+UTILISATION_LIMITS_PERCENT = (10, 85)
+STOPS = STEPS[STEPS.index("placement") :]
+_SLACKS = ("slack_ns", "hold_slack_ns", "register_slack_ns")
+_PARASITICS = {
+    "extracted": "extracted",
+    "routes": "estimated from global routes",
+    "placement": "estimated from placement",
+}
+
+
+def check_ready(design: Design, liberty: StrPath | None) -> None:
+    """Refuse, before any long work, what would stop `pnr` later."""
+    if liberty is not None and digest(Path(liberty)) != digest(nangate45().liberty):
+        raise BadInput(f"pnr has layout data for Nangate45 only, not for {liberty}: run synth without --liberty")
+    if design.has_shell:
+        raise BadInput("pnr has no layout for a shell's memories: generate the engine without --shell")
+    require("openroad")
+    for extra in ("numba", "matplotlib"):
+        importlib.import_module(extra)
+
+
+def routed_netlist(generated: Generated) -> Path | None:
+    """The netlist that `pnr` left, unless the RTL has changed since."""
+    path = generated.folder / SECTION / "netlist.v"
+    return path if generated.result(SECTION) and path.is_file() else None
+
+
+def pnr(
+    folder: StrPath,
+    utilisation_percent: int = DEFAULT_UTILISATION_PERCENT,
+    rcx_rules: StrPath | None = None,
+    operands: Operands | None = None,
+    mode: str = "relu",
+    until: str = STEPS[-1],
+) -> dict[str, Any]:
+    """Lay out the folder's netlist into `folder/pnr`. Missed timing and violations are in the report, not raised.
+
+    Power is that of `operands` under `mode`, or of a seeded layer that fills the design. `until` ends the flow early.
+    """
+    generated, until = open_generated(folder), Choice("step", STEPS[-1], STOPS, "").read(until)
+    utilisation_percent = whole_number("utilisation", utilisation_percent, *UTILISATION_LIMITS_PERCENT)
+    if rcx_rules is not None and not Path(rcx_rules).is_file():
+        raise BadInput(f"the OpenRCX rules {rcx_rules} are not a file")
+    if rcx_rules is not None and until != STEPS[-1]:
+        raise BadInput(f"extraction needs routed wires, but the flow is to stop after {until}")
+    check_ready(generated.design, (generated.result("synth", stale=True) or {}).get("liberty"))
+    from dexgen.flows.asic.pnr import energy, picture
+
+    job = load_job(energy.typical_operands(generated.design) if operands is None else operands, mode)
+    netlist = netlist_of(generated)
+    layout = Layout(netlist, utilisation_percent)
+    for name in STEPS[: STEPS.index(until) + 1]:
+        layout.advance(name)
+    if rcx_rules is not None:
+        layout.extract(Path(rcx_rules))
+    written, wanted = ["netlist.v", "layout.def", "timing.txt"], (*_SLACKS, "die_um", "electrical_violations")
+    final = layout.analyse("final_timing", {}, [*written, "cells.txt"], wanted)
+    *slacks, die_um, electrical = map(float, metrics(final, *wanted))
+    cells = read_cells(final / "cells.txt")
+    power, power_files = energy.compare(generated.design, netlist, layout, final / "netlist.v", job)
+
+    routing = layout.done.get(STEPS[-1])
+    violations = [int(count) for count in metrics(routing, *ROUTING_METRICS)] if routing else [None, None]
+    before = generated.result("synth") or {}
+    report = {
+        **area_figures(cells, read_liberty(netlist.liberty)),
+        "die_area_um2": round(die_um**2, 1),
+        "wire_length_um": _wire_length_um(layout),
+        "period_ns": netlist.period_ns,
+        **{name: round(slack, 3) for name, slack in zip(_SLACKS, slacks, strict=True)},
+        "timing_met": min(slacks) >= 0,
+        **dict(zip(ROUTING_METRICS, violations, strict=True)),
+        "electrical_violations": int(electrical),
+        "parasitics": _PARASITICS[layout.parasitics],
+        "operands": "seeded" if operands is None else "given",
+        **power["after"],
+        "before_layout": {**{name: before[name] for name in ("area_um2", "cells", "slack_ns")}, **power["before"]},
+        "until": until,
+        "utilisation_percent": utilisation_percent,
+        "tools": {"openroad": layout.openroad.version},
+    }
+    files: dict[str, Content] = {name: final / name for name in written}
+    files["layout.png"] = picture.draw(generated.top, cells, die_um, final / "layout.def")
+    files |= power_files | {f"logs/{name}.log": step / "log" for name, step in layout.done.items()}
+    files |= {"violations.txt": routing / "violations.txt"} if routing and report["drc_violations"] else {}
+    files |= {"layout.spef": layout.spef} if layout.spef else {}
+    generated.save_result(SECTION, report, files)
+    paths = {"def": "layout.def", "netlist": "netlist.v", "picture": "layout.png"}
+    return {**report, **{key: str((generated.folder / SECTION / name).absolute()) for key, name in paths.items()}}
+
+
+def _wire_length_um(layout: Layout) -> int:
+    """Of the last step's wires: routed, globally routed, or the half perimeters of placed nets."""
+    name = [name for name in STEPS if name in layout.done][-1]
+    if lengths := re.findall(r"(?:Total wire ?length:|legalized HPWL) +(\d+)", layout.done[name].log):
+        return int(lengths[-1])
+    raise ToolError(f"OpenROAD reported no wire length: see {layout.done[name] / 'log'}")

@@ -1,0 +1,69 @@
+"""A picture of a layout: its cells by instance, and its wires by layer."""
+
+from __future__ import annotations
+
+import io
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from dexgen.flows.asic.pnr.cells import Placed
+
+Segment = tuple[tuple[float, float], tuple[float, float]]
+_NAMED_PARTS = 9
+_SEGMENT = re.compile(r"(?:ROUTED|NEW) (\w+)(?: TAPER)? \( (\d+) (\d+)(?: \d+)? \) \( (\S+) (\S+)")
+
+
+def wires(layout: Path) -> dict[str, list[Segment]]:
+    """The signal wires of a DEF file that OpenROAD wrote, by layer, in µm."""
+    text = layout.read_text()
+    per_um = int(re.findall(r"UNITS DISTANCE MICRONS (\d+)", text)[0])
+    found = defaultdict(list)
+    for layer, x, y, to_x, to_y in _SEGMENT.findall(text, text.index("\nNETS ")):
+        start = int(x) / per_um, int(y) / per_um
+        found[layer].append((start, (int(to_x.replace("*", x)) / per_um, int(to_y.replace("*", y)) / per_um)))
+    return dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))
+
+
+def _legend(axes: Axes, colours: dict[str, object]) -> None:
+    handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
+    axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.06), ncols=5, frameon=False, fontsize=8)
+
+
+def _draw_cells(axes: Axes, cells: Sequence[Placed]) -> None:
+    parts = [cell.name.partition(".")[0] if "." in cell.name else "" for cell in cells]
+    named = [part for part, _ in Counter(filter(None, parts)).most_common()]
+    colours = {part: colormaps["tab20"](2 * i % 20 + i // 10 % 2) for i, part in enumerate(named)}
+    boxes = [[(c.left, c.bottom), (c.right, c.bottom), (c.right, c.top), (c.left, c.top)] for c in cells]
+    axes.add_collection(PolyCollection(boxes, facecolors=[colours.get(part, "0.3") for part in parts], linewidths=0))
+    _legend(axes, {**{part: colours[part] for part in named[:_NAMED_PARTS]}, "top level": "0.3"})
+
+
+def _draw_wires(axes: Axes, layers: dict[str, list[Segment]], die_um: float) -> None:
+    colours: dict[str, object] = {layer: colormaps["tab10"](i) for i, layer in enumerate(layers)}
+    for i, segments in enumerate(layers.values()):
+        axes.add_collection(LineCollection(segments, colors=[colormaps["tab10"](i)], linewidths=40 / die_um))
+    _legend(axes, colours)
+
+
+def draw(top: str, cells: Sequence[Placed], die_um: float, layout: Path) -> bytes:
+    """A PNG. A layout that has not been routed shows its cells alone."""
+    layers = wires(layout)
+    titles = ["cells", "wires"] if layers else ["cells"]
+    figure = Figure(figsize=(6.5 * len(titles), 7.2), layout="constrained")
+    panels = figure.subplots(1, len(titles), squeeze=False)[0]
+    for axes, title in zip(panels, titles, strict=True):
+        axes.set(xlim=(0, die_um), ylim=(0, die_um), aspect="equal", title=f"{top}: {title} (µm)")
+    _draw_cells(panels[0], cells)
+    if layers:
+        _draw_wires(panels[1], layers, die_um)
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=130)
+    return png.getvalue()

@@ -1,0 +1,79 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dexgen.codes import MODES
+from dexgen.constraints import DEFAULT_UTILISATION_PERCENT
+from dexgen.flows.cli.options import PATH, folder_argument
+from dexgen.flows.cli.output import Report, print_table, reporting
+
+_VIOLATIONS = {
+    "drc_violations": "design rule",
+    "antenna_violations": "antenna",
+    "electrical_violations": "slew or load",
+}
+
+
+def show(report: Report) -> None:
+    def row(label: str, key: str, form: str, scale: float = 1) -> list[str]:
+        before, after = scale * report["before_layout"][key], scale * report[key]
+        change = f"{after - before:+.3f}" if key == "slack_ns" else f"{after / before - 1:+.1%}"
+        return [label, format(before, form), format(after, form), change]
+
+    rows = [
+        row("cell area, µm²", "area_um2", ",.0f"),
+        row("cells", "cells", ","),
+        row("setup slack, ns", "slack_ns", ".3f"),
+    ]
+    rows += [row("power, mW", "power_w", ".3f", 1e3), row("energy, fJ/MAC", "fj_per_mac", ",.1f")]
+    print_table("Layout against synthesis", ["", "before", "after", "change"], rows)
+    counts = [f"{report[key]} {what}" for key, what in _VIOLATIONS.items() if report[key] is not None]
+    routed = "routed" if report["drc_violations"] is not None else f"NOT ROUTED (stopped after {report['until']})"
+    verdict = "met" if report["timing_met"] else "MISSED"
+    click.echo(f"Die        {report['die_area_um2'] / 1e6:.4f} mm², {report['wire_length_um']:,} µm of wire, {routed}")
+    click.echo(
+        f"Timing     setup slack {report['slack_ns']:.3f} ns and hold slack {report['hold_slack_ns']:.3f} ns"
+        f" at {report['period_ns']:g} ns: {verdict}"
+    )
+    click.echo(f"Violations {', '.join(counts)}")
+    click.echo(
+        f"Parasitics {report['parasitics']}; power from {report['clocks']:,} clocks of {report['operands']} operands"
+    )
+    click.echo(f"Layout     {report['def']}, by OpenROAD {report['tools']['openroad']}")
+
+
+def failure(report: Report) -> str | None:
+    causes = [f"{report[key]} {what} violations" for key, what in _VIOLATIONS.items() if report[key]]
+    if not report["timing_met"]:
+        causes.append(f"timing missed (setup slack {report['slack_ns']} ns, hold slack {report['hold_slack_ns']} ns)")
+    return f"the layout is not clean: {'; '.join(causes)}" if causes else None
+
+
+@click.command()
+@folder_argument
+@click.option(
+    "--utilisation",
+    "utilisation_percent",
+    default=DEFAULT_UTILISATION_PERCENT,
+    show_default=True,
+    metavar="PERCENT",
+    help="The share of the core that the synthesised cells fill.",
+)
+@click.option("--rcx-rules", type=PATH, metavar="FILE", help="OpenRCX rules.  [default: estimate the parasitics]")
+@click.option("--operands", type=PATH, metavar="V.npz", help="The work to measure power on.  [default: a seeded layer]")
+@click.option("--mode", default="relu", show_default=True, metavar="|".join(MODES), help="The operands' activation.")
+@click.option(
+    "--until",
+    default="detailed_route",
+    metavar="STEP",
+    help="Stop after placement, clock_tree, timing_repair or global_route.",
+)
+@reporting(show, failure)
+def command(folder: Path, **options: Any) -> Report:
+    """Place and route a design with OpenROAD."""
+    from dexgen.flows.asic.pnr.flow import pnr
+
+    return pnr(folder, **options)

@@ -1,0 +1,138 @@
+"""`verify` with `--gates` and `--formal`: the netlists now in a folder, simulated and proved."""
+
+from __future__ import annotations
+
+import functools
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dexgen.errors import BadInput, CheckFailed
+from dexgen.files import StrPath
+from dexgen.flows import verification
+from dexgen.flows.asic.cell_models import DEFINES, clock_gate_models, simulation_models
+from dexgen.flows.asic.pnr.flow import routed_netlist
+from dexgen.flows.asic.synthesis import Netlist, netlist_of
+from dexgen.folder import Content, digest
+from dexgen.generated import Generated, open_generated
+from dexgen.options import whole_number
+from dexgen.verify.formal import PROOF_SECONDS
+from dexgen.verify.formal.equivalence import Description, prove_equal
+from dexgen.verify.formal.properties import prove_properties
+from dexgen.verify.formal.solver import PROVED, Verdict
+from dexgen.verify.sim.cosim import Cosimulation
+from dexgen.verify.tools import StepFailed, require
+
+log = logging.getLogger(__name__)
+
+GATES, ROUTED, FORMAL = "gates", "routed", "formal"
+"""The sections of the folder, which are also the keys of the report."""
+_ICARUS_CELL_CLOCKS = 10_000_000
+_ICARUS_CLOCKS = (200, 1000)
+
+
+def verify(
+    folder: StrPath, seed: int = 0, gates: bool = False, formal: bool = False, proof_seconds: int = PROOF_SECONDS
+) -> dict[str, Any]:
+    """Check the RTL now in `folder`; then, if asked, its netlists by simulation and by proof.
+
+    The report is the RTL's, with one more under `gates`, `routed` or `formal` for each further check. `passed`
+    and `transactions` speak for all of them. A proof that takes over `proof_seconds` has not passed.
+    """
+    generated, seed = open_generated(folder), whole_number("seed", seed, 0, 2**32 - 1)
+    proof_seconds = whole_number("proof seconds", proof_seconds, 1, 7 * 24 * 3600)
+    if not gates and not formal:
+        return verification.verify(folder, seed)
+    netlist, routed = netlist_of(generated), routed_netlist(generated)
+    report = generated.result(verification.SECTION)
+    if not (report and report["passed"] and report["seed"] == seed):
+        report = verification.verify(folder, seed)
+
+    further = {}
+    if gates:
+        paths = {GATES: netlist.verilog, **({ROUTED: routed} if routed else {})}
+        further = {section: _simulate(generated, section, path, netlist, seed) for section, path in paths.items()}
+    if formal:
+        further[FORMAL] = _prove(generated, netlist, routed, proof_seconds)
+    parts = [report, *further.values()]
+    totals = {"passed": all(p["passed"] for p in parts), "transactions": sum(p.get("transactions", 0) for p in parts)}
+    return {**report, **totals, **further}
+
+
+def _simulate(generated: Generated, section: str, path: Path, netlist: Netlist, seed: int) -> dict[str, Any]:
+    """All the stimulus on two-valued gates that power up at random, and some under Icarus, where they power up as X."""
+    from dexgen.flows.asic.gate_checking import GateChecker
+    from dexgen.flows.asic.gates.netlist import read_netlist
+    from dexgen.flows.asic.gates.simulator import GateSimulator
+
+    log.info("Checking %s", path)
+    models, origin = simulation_models(netlist.liberty)
+    bench = Cosimulation("iverilog", {"cells.v": models, "netlist.v": path}, netlist.top, generated.ports, DEFINES)
+    files: dict[str, Content] = {}
+    try:
+        try:
+            flat = read_netlist(path, netlist.top, netlist.liberty)
+            player = GateSimulator(flat, seed)
+        except (BadInput, StepFailed, KeyError) as error:
+            raise CheckFailed(f"{path} is not a netlist of this design: {error}") from error
+        clocks = int(np.clip(_ICARUS_CELL_CLOCKS // flat.size, *_ICARUS_CLOCKS))
+        report, files = verification.check(generated, {"gates": player}, [(bench, clocks)], seed, GateChecker)
+    except CheckFailed as error:
+        report = {"passed": False, "transactions": 0, "seed": seed, "failure": str(error)}
+    report |= {"netlist": str(path.relative_to(generated.folder)), "netlist_digest": digest(path)}
+    report |= {"cell_models": origin, "tools": {"iverilog": require("iverilog").version}}
+    return verification.saved(generated, section, report, files)
+
+
+def _prove(generated: Generated, netlist: Netlist, routed: Path | None, seconds: float) -> dict[str, Any]:
+    def gates(path: Path) -> Description:
+        sources: dict[str, Content] = {"netlist.v": path, "clock_gates.v": clock_gate_models(netlist.liberty)}
+        return Description(str(path), sources, netlist.liberty)
+
+    kept = [name for name in generated.modules if name not in generated.flatten]
+    rows: dict[str, dict[str, Any]] = {"modules": {}, "layout": {}, "properties": {}}
+    problems = []
+    try:
+        log.info("Proving %d modules of the netlist equal to the RTL", len(kept))
+        verdicts = prove_equal(Description("the RTL", generated.sources), gates(netlist.verilog), kept, seconds)
+        rows["modules"] = _with_merged(generated, verdicts)
+        if routed:
+            log.info("Proving the layout's netlist equal to the synthesised one")
+            (verdict,) = prove_equal(gates(netlist.verilog), gates(routed), [netlist.top], seconds).values()
+            rows["layout"] = {str(routed.relative_to(generated.folder)): verdict.as_dict()}
+        rows["properties"] = prove_properties(generated, seconds)
+    except CheckFailed as error:
+        problems.append(str(error))
+
+    judged = {name: row for kind in rows.values() for name, row in kind.items() if "merged_into" not in row}
+    problems += [
+        f"{name}: {row['status']} ({row['detail']})" for name, row in judged.items() if row["status"] != PROVED
+    ]
+    report: dict[str, Any] = {
+        "passed": not problems,
+        **rows,
+        "counts": Counter(row["status"] for row in judged.values()),
+    }
+    report |= {"failure": "\n".join(problems)} if problems else {}
+    report |= {"netlist_digest": digest(netlist.verilog), "tools": {"yosys": require("yosys").version}}
+    return verification.saved(generated, FORMAL, report, {})
+
+
+def _with_merged(generated: Generated, verdicts: dict[str, Verdict]) -> dict[str, dict[str, Any]]:
+    """A row for every module. One that synthesis merges into others is proved only if they all are."""
+
+    @functools.cache
+    def hosts(name: str) -> frozenset[str]:
+        if name in verdicts:
+            return frozenset([name])
+        return frozenset().union(*(hosts(parent) for parent, below in generated.modules.items() if name in below))
+
+    rows = {name: verdict.as_dict() for name, verdict in verdicts.items()}
+    for name in sorted(generated.flatten):
+        into = sorted(hosts(name))
+        worst = next((verdicts[host] for host in into if verdicts[host].status != PROVED), Verdict(PROVED))
+        rows[name] = {**worst.as_dict(), "merged_into": into}
+    return rows

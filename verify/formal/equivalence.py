@@ -1,0 +1,70 @@
+"""Two descriptions of a design, proved equal module by module.
+
+A module's children are cut out: what they drive is free, and what they read must agree. Clocks are inputs like
+any other, so latches and clock gates are part of the proof. ABC finds for itself which registers and which
+inner nets correspond, and so takes an adder tree one adder at a time.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from dexgen.constraints import render
+from dexgen.folder import Content
+from dexgen.verify.formal.solver import FAILED, Method, Verdict, decide, elaborate
+from dexgen.verify.tools import Step, together
+
+_METHOD = Method("addflop; scleanup; &get; &fraig -x -C 20000; &put; dprove -c -b -r -m -T 1000000")
+
+
+@dataclass(frozen=True)
+class Description:
+    """Verilog files, and the Liberty file that says what their cells do, if they have any."""
+
+    name: str
+    sources: Mapping[str, Content]
+    liberty: Path | None = None
+
+
+def _graphs(description: Description, modules: Sequence[str]) -> Step:
+    script = render(
+        Path(__file__).with_name("graphs.ys"),
+        library="read_liberty -ignore_miss_func cells.lib" if description.liberty else "",
+        sources=" ".join(description.sources),
+        top=modules[-1],
+        modules=" ".join(modules),
+        cuts="\n".join(f"expose -evert -sep .{name}. t:{name}" for name in reversed(modules[:-1])),
+        writes="\n".join(
+            f"setattr -mod -unset top\nsetattr -mod -set top 1 {name}\nselect -assert-any {name}\n"
+            f"write_aiger -zinit -symbols -map {name}.map {name}.aig"
+            for name in modules
+        ),
+    )
+    inputs = {**description.sources, **({"cells.lib": description.liberty} if description.liberty else {})}
+    return elaborate(
+        description.name, script, inputs, [f"{name}.{kind}" for name in modules for kind in ("aig", "map")]
+    )
+
+
+def _ports(step: Step, module: str) -> set[tuple[str, str, str]]:
+    return set(re.findall(r"^(input|output) \d+ (\d+) (.+)$", (step / f"{module}.map").read_text(), re.M))
+
+
+def _compare(first: Step, second: Step, module: str, seconds: float) -> Verdict:
+    if strays := _ports(first, module) ^ _ports(second, module):
+        return Verdict(FAILED, f"only one of the two has the port {min(strays)[2]}")
+    graphs = {"first.aig": first / f"{module}.aig", "second.aig": second / f"{module}.aig"}
+    outputs = sorted(re.findall(rb"^o\d+ (\S+)$", graphs["first.aig"].read_bytes(), re.M))  # The order of a miter's.
+    failures = [f"{name.decode()} differs" for name in outputs]
+    return decide("miter -m first.aig second.aig", _METHOD, graphs, seconds, failures)
+
+
+def prove_equal(first: Description, second: Description, modules: Sequence[str], seconds: float) -> dict[str, Verdict]:
+    """A verdict on each of `modules`, which come after their children. All other modules are merged into these."""
+    graphs = together(functools.partial(_graphs, side, modules) for side in (first, second))
+    verdicts = together(functools.partial(_compare, graphs[0], graphs[1], name, seconds) for name in modules)
+    return dict(zip(modules, verdicts, strict=True))

@@ -1,0 +1,14 @@
+"""The promises of the `parallel` engine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from dexgen.design import Design
+from dexgen.engines.parallel import array_of
+from dexgen.verify.formal.harness import Property
+from dexgen.verify.formal.properties.array import array_properties
+
+
+def properties(design: Design) -> Iterator[Property]:
+    yield from array_properties(design, array_of(design))

@@ -76,6 +76,8 @@ def read_spec(source: StrPath | Table) -> Spec:
 
 
 def _read(typed: Table, folder: Path) -> Spec:
+    if not typed:
+        raise BadInput("the spec is empty: give it options to sweep, such as groups = [4, 8]")
     table = _known(typed, (*all_options(), *_PER_ENGINE, *_SHARED, *engines()), "key")
     own = {
         engine: _known(_table(table, engine), (*options_of(engine), *_PER_ENGINE), f"key under [{engine}]")
@@ -175,7 +177,7 @@ def _number(name: str, given: object) -> float:
 def _items(name: str, given: object) -> list[Any]:
     items = list(given) if isinstance(given, list | tuple | range) else [given]
     if not items:
-        raise BadInput(f"{name} is an empty list")
+        raise BadInput(f"{name} is empty")
     return items
 
 

@@ -19,7 +19,6 @@ def test_lists_are_crossed_and_repeats_dropped(read):
     found = [(point.design.groups, point.design.lanes, point.period_ns) for point in spec.points]
     assert found == [(g, n, p) for g in (2, 4) for n in (8, 16) for p in (1.5, 2)]
     assert (spec.objective, spec.limits) == ("throughput", {})
-    assert [point.design for point in read("").points] == [Design()]
 
 
 def test_a_spec_as_people_type_it_is_the_same_spec(read):
@@ -44,7 +43,8 @@ def test_an_option_goes_to_the_engines_that_have_it(read):
     [
         ("grops = 2", "unknown key 'grops': did you mean 'groups'"),
         ("groups = [2, 999]", "groups must be a whole number from 1 to 128, not 999"),
-        ("groups = []", "groups is an empty list"),
+        ("groups = []", "groups is empty"),
+        ("# nothing", "the spec is empty"),
         ('lanes = "1,024"', "could be one number or two"),
         ('period = "1,5"', "could be one number or two"),
         ("period = [2, nan]", "period must be a number"),

@@ -188,5 +188,5 @@ def test_what_would_fail_later_is_refused_before_any_work(classifier, tmp_path):
         (folder := tmp_path / name).mkdir()
         (folder / name).write_text("mine")
         with pytest.raises(BadInput, match=r"did not write it|folder of its own"):
-            run_sweep({}, folder, executor=Executor())
+            run_sweep({"groups": 1}, folder, executor=Executor())
         assert [path.read_text() for path in folder.iterdir()] == ["mine"]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from myhdl import always_comb
 
 from dexgen.blocks.storage import clock_gate, gated_register, weight_row
-from dexgen.hdl import Net, Processes, Wiring, bits, instance, module, port_in, port_out, target, unused, wire
+from dexgen.hdl import Net, Processes, Wiring, bits, drive, instance, module, port_in, port_out, target, unused, wire
 
 _SEGMENT_BITS = 12
 _ROWS_A_BRANCH = 4
@@ -17,6 +17,11 @@ _ROWS_A_BRANCH = 4
 def _branch(count: int) -> Processes:
     """The pulses of clk that begin with any of enables high."""
     clk, enables, branch = port_in("clk"), port_in("enables", count), port_out("branch")
+    if target() == "fpga":
+        drive(branch, clk)
+        unused(enables)
+        return []
+
     wanted = wire("wanted")
     instance("gate", clock_gate(), clk=clk, enable=wanted, gated=branch)
 
@@ -29,8 +34,6 @@ def _branch(count: int) -> Processes:
 
 def branch(name: str, clk: Wiring, enables: Wiring) -> Wiring:
     """A clock for the gated storage that has these `enables`, which stops while all of them are low."""
-    if target() == "fpga":
-        return clk
     return instance(name, _branch(len(enables)), clk=clk, enables=enables).branch
 
 

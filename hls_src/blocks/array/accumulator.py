@@ -17,6 +17,7 @@ from dexgen.hdl import (
     Instance,
     Net,
     Processes,
+    Wiring,
     bits,
     constant,
     drive,
@@ -76,12 +77,26 @@ def _control() -> Processes:
     return [derive]
 
 
+@module("array_late_delivery", flatten=True)
+def _late_delivery() -> Processes:
+    """When a result that is finished a clock after its last beat is registered."""
+    rst, advance, used, due = port_in("rst"), port_in("advance"), port_in("used"), port_in("due")
+    deliver = port_out("deliver")
+
+    @always_comb
+    def derive() -> None:
+        deliver.next = rst or (advance and used and due)
+
+    return [derive]
+
+
 def _doubling(moves: Instance, negative: Net, stored: Bits, start: Net, beat: Net) -> Bits:
     """2 * stored + beat, or on the first plane 2 * start + beat; on a sign plane, -beat."""
-    earlier = one_of("earlier", constant(1, 1) + moves.start, [stored, bits(start).sign_extended(len(stored))])
-    width = len(stored) + 1
-    addend = instance("sign_plane", complement_if(width), flip=negative, word=bits(beat).padded(width)).result
-    return bits(add_columns("accumulate", columns_of([bits(negative) + earlier, addend]), width))
+    # The ones above a complemented beat come in on the other side, which leaves only a carry to ripple up there.
+    words = [stored, bits(start).sign_extended(len(stored)), constant(-1 << len(beat) - 1, len(stored))]
+    earlier = one_of("earlier", constant(1, 1) + moves.start + negative, words)
+    addend = instance("sign_plane", complement_if(len(beat)), flip=negative, word=beat).result
+    return bits(add_columns("accumulate", columns_of([bits(negative) + earlier, addend]), len(stored) + 1))
 
 
 def _summing(moves: Instance, stored: Bits, offset: Bits, beat: Net) -> tuple[Bits, Bits]:
@@ -113,36 +128,52 @@ def accumulator(array: Array, sum_bits: int, width: int) -> Processes:
     instance("constants", weight_row(len(offered)), **write, d=offered, q=join(held.values()))
     offsets = [bits(held["offsets"])[i * VALUE_BITS : (i + 1) * VALUE_BITS] for i in range(array.offsets)]
 
+    def closed(name: str, word: Wiring) -> Bits:
+        """`word` as the stage that finishes the result sees it."""
+        if not array.late_result:
+            return bits(word)
+        return bits(instance(name, gated_register(len(word)), clk=clk, enable=marks["advance"], d=word).q)
+
+    finish, deliver, active = moves.finish, moves.deliver, marks["active"]
+    if array.late_result:
+        late = {name: marks[name] for name in ("rst", "advance", "used")}
+        finish, deliver, active = 1, instance("late", _late_delivery(), **late, due=port_in("due")).deliver, 1
+        unused(moves.finish, moves.deliver)
+
     stored = bits(wire("stored", width + bool(array.exits)))
     if array.serial:
         total = _doubling(moves, negative, stored[:width], held["start"], beat)
         offset = one_of("offset", port_in("steps", array.offsets), offsets) if array.exits else offsets[0]
-        value = bits(add_columns("compare", columns_of([total.sign_extended(VALUE_BITS), offset]), VALUE_BITS))
+        # With its sign inverted, total is 2**width too large, which the offsets allow for. No sign is extended.
+        judged = closed("closed", total[:-1] + instance("excess", complement_if(1), flip=1, word=total[-1]).result)
+        value = bits(add_columns("compare", columns_of([judged, offset]), VALUE_BITS))
     else:
         total, value = _summing(moves, stored, offsets[0], beat)
-    finished = instance("activation", activation(), finish=moves.finish, mode=mode, value=value).result
-    result, outputs, word = bits(finished), bits(port_out("value", VALUE_BITS)), total[:width]
+        value = closed("closed", value)
+    finished = instance("activation", activation(), finish=finish, mode=mode, value=value)
+    unclamped, kept = wire("unclamped", VALUE_BITS), wire("kept")
+    drive(port_out("value", VALUE_BITS), masked("clamped", kept, unclamped))
+    result, outputs, word = bits(finished.result), bits(unclamped), total[:width]
 
     if array.serial:
         done = port_in("done", RECORD_BITS - 1)
         reasons = {name: port_in(name, EXIT_BITS) for name in ("fall_reason", "last_reason")}
         record = masked("record", marks["is_final"], stored[:RECORD_BITS]) if array.exits else 0
-        told = instance("report", report(), active=marks["active"], done=done, record=record, **reasons)
+        told = instance("report", report(), active=active, done=closed("closed_done", done), record=record, **reasons)
         result = bits(one_of("outcome", constant(3, 2), [result, told.rose])) + told.reason + told.cycles
         outputs = outputs + port_out("reason", EXIT_BITS) + port_out("cycles", CYCLE_BITS)
-    cleared = masked("cleared", moves.running, result)
-    instance("result", gated_register(len(outputs)), clk=clk, enable=moves.deliver, d=cleared, q=outputs)
+    cleared = masked("cleared", moves.running, result + finished.kept)
+    instance("result", gated_register(len(cleared)), clk=clk, enable=deliver, d=cleared, q=outputs + kept)
 
     if array.exits:
-        above = constant(0, 1)
+        large = constant(0, 1)
         if "span" in held:
-            above = instance(
-                "reach", reaches(sum_bits), enable=port_in("may_rise"), value=value, span=held["span"]
-            ).above
-        word = word + done + above + value[-1]
+            rising = {"enable": port_in("may_rise"), "value": value[:-1], "span": held["span"]}
+            large = instance("reach", reaches(sum_bits), **rising).is_large
+        word = word + done + large + masked("below", port_in("may_fall"), value[-1])
     word = bits(instance("master", write_latch(len(word)), clk=clk, enable=moves.stage, d=word).q)
     if array.exits:  # After the write latch, where it can borrow time from the next clock.
-        verdict = {"may_fall": port_in("may_fall"), "below": word[-1], "record": word[width:-1]}
+        verdict = {"done": word[width:-2], "is_large": word[-2], "below": word[-1]}
         word = instance("departure", departure(width), total=word[:width], **verdict).word
     file = tile_file(array.tile, len(stored))
     tops = instance("tile", file, clk=clk, lines=slots, read=moves.read, write=moves.store, d=word, q=stored).tops

@@ -35,7 +35,7 @@ def dispatcher(array: Array) -> Processes:
     switching, moving = wire("switching"), wire("moving")
     instance("connections", gated_register(units), clk=clk, enable=switching, d=next_connected, q=connected)
 
-    queue = wire("queue", array.latency * filters)
+    queue = wire("queue", array.depth * filters)
     shifted = alias("shifted", bits(taken) + bits(queue)[:-filters] + next_stale)
     following = wire("following", len(shifted))
     instance("pipeline", gated_register(len(shifted)), clk=clk, enable=moving, d=following, q=bits(queue) + stale)

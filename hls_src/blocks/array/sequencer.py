@@ -34,6 +34,19 @@ def _stage(slot_bits: int, mark_bits: int) -> Processes:
     return [gate, follow]
 
 
+@module("array_closing", flatten=True)
+def _closing() -> Processes:
+    """due follows a window's last beat out of the accumulators, into the stage that finishes its results."""
+    clk, rst, advance = port_in("clk"), port_in("rst"), port_in("advance")
+    valid, final, due = port_in("valid"), port_in("is_final"), port_out("due")
+
+    @always(clk.posedge)
+    def follow() -> None:
+        due.next = not rst and ((advance and valid and final) or (due and not advance))
+
+    return [follow]
+
+
 @module("array_sequencer", flatten=True)
 def sequencer(array: Array) -> Processes:
     """Takes beats, numbers their slots, and stalls everything while a result waits.
@@ -60,12 +73,17 @@ def sequencer(array: Array) -> Processes:
 
     stages = []
     ahead = {"arriving": take, "next_slot": slot, "next_marks": bits(x_step) + done + x_negative + final + first}
-    for i in range(array.latency):
+    for i in range(array.depth):
         stage = _stage(slot_bits, len(late) + 2)
         stages.append(instance(f"stage_{i}", stage, clk=clk, rst=rst, advance=advance, front=slot, **ahead))
         ahead = {"arriving": stages[-1].valid, "next_slot": stages[-1].slot, "next_marks": stages[-1].marks}
     drive(bits(late_valid) + late_slot + late + late_final + late_first, join(ahead.values()))
-    valids = alias("valids", join(stage.valid for stage in stages))
+    in_flight, due, ending = join(stage.valid for stage in stages), late_valid, late_final
+    if array.late_result:
+        due = instance("closing", _closing(), clk=clk, rst=rst, advance=advance, valid=due, is_final=ending).due
+        in_flight, ending = in_flight + due, due
+        drive(port_out("due"), due)
+    valids = alias("valids", in_flight)
     clashes = alias("clashes", join(stage.clash for stage in stages))
 
     @always_comb
@@ -96,6 +114,6 @@ def sequencer(array: Array) -> Processes:
 
     @always(clk.posedge)
     def deliver() -> None:
-        out_valid.next = not rst and (not advance or (late_valid and late_final))
+        out_valid.next = not rst and (not advance or (due and ending))
 
     return [observe, offer, accept, count, deliver]

@@ -9,12 +9,16 @@ from dexgen.codes import PLANES
 from dexgen.options import Choice, Integer
 
 SIGN_MAGNITUDE, TWOS_COMPLEMENT = "sign-magnitude", "twos-complement"
+MULTIPLIERS = "multipliers"
+"""A coding for `parallel` alone: two's complement, multiplied whole, which an FPGA does in its DSP blocks."""
+PRODUCT_BITS = 16
 VALUE_BITS = 33
 """A sum of products plus a 32-bit bias, in two's complement."""
 CYCLE_BITS = 4
 
 CODING = Choice("coding", SIGN_MAGNITUDE, (SIGN_MAGNITUDE, TWOS_COMPLEMENT), "How weights are stored and added.")
 FILTERS = Integer("filters", 12, 1, 64, "The most filters resident at once; each has its own accumulators.")
+PIPELINE = Integer("pipeline", 0, 0, 8, "Further ranks of registers in the adder trees, for an FPGA's clock rate.")
 
 
 def tile_option(default: int) -> Integer:
@@ -33,6 +37,7 @@ class Array:
     policies: tuple[str, ...]
     planes: int = 1
     banks: int = 1
+    pipeline: int = 0
 
     @property
     def serial(self) -> bool:
@@ -44,9 +49,24 @@ class Array:
         return PLANES if self.serial else self.banks
 
     @property
+    def depth(self) -> int:
+        """Clocks from the edge that takes a beat to the one that writes its accumulators."""
+        return 3 + self.pipeline
+
+    @property
+    def late_result(self) -> bool:
+        """Whether the offset and the mode get a clock of their own, as they can if no verdict waits for them."""
+        return self.pipeline > 0 and not self.exits
+
+    @property
     def latency(self) -> int:
-        """Clocks from the edge that takes a beat to the one that writes its accumulators, or its results."""
-        return 3
+        """Clocks from the edge that takes a window's last beat to the one that writes its results."""
+        return self.depth + self.late_result
+
+    @property
+    def gated(self) -> bool:
+        """Whether the groups are the ASIC's, which hold still when they can, or those in `pipeline.py`."""
+        return not self.pipeline and self.coding != MULTIPLIERS
 
     @property
     def exits(self) -> tuple[str, ...]:
@@ -93,6 +113,8 @@ class Array:
 
     def sum_bits(self, groups: int) -> int:
         """The width of one beat's sum over that many groups. A complemented sign plane may fill its word."""
+        if self.coding == MULTIPLIERS:
+            return (groups * self.lanes * (2**PRODUCT_BITS - 1)).bit_length()
         most = self.largest_word * self.lanes if self.serial else (2**self.planes - 1) * (2**self.plane_bits - 1)
         return (groups * most).bit_length()
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from myhdl import always_comb
 
-from dexgen.blocks.array.shape import Array
+from dexgen.blocks.array.shape import MULTIPLIERS, Array
 from dexgen.blocks.select import one_of
 from dexgen.blocks.tree import add_columns, columns_of
-from dexgen.hdl import Bits, Processes, alias, bits, constant, drive, instance, module, port_in, port_out
+from dexgen.hdl import Bits, Processes, alias, bits, constant, drive, instance, module, port_in, port_out, unused
 
 
 @module("dexgen_complement_if_{width}", flatten=True)
@@ -31,9 +31,11 @@ def tapped_tree(array: Array) -> Processes:
     one is complemented: the filter's offset has the constant that makes this a negation.
     """
     levels, width = bits(port_in("levels", len(array.partitions))), array.plane_bits
-    is_signed = None if array.serial else port_in("is_signed")
+    is_signed = None if array.serial or array.coding == MULTIPLIERS else port_in("is_signed")
 
     def words_of(group: int) -> list[Bits]:
+        if array.coding == MULTIPLIERS:
+            return [bits(port_in(f"group_{group}", array.sum_bits(1)))]
         sums = bits(port_in(f"group_{group}", array.planes * width))
         words = [sums[j * width : (j + 1) * width] for j in range(array.planes)]
         if is_signed is not None:
@@ -52,4 +54,6 @@ def tapped_tree(array: Array) -> Processes:
         taps = [nodes[level][index] for level in array.levels_of(index)]
         tapped = taps[0] if len(taps) == 1 else one_of(f"tap_{index}", levels[: len(taps)], taps)
         drive(port_out(f"sum_{index}", len(tapped)), tapped)
+    if len(levels) == 1:
+        unused(levels)
     return []

@@ -8,9 +8,10 @@ from myhdl import always_comb
 
 from dexgen.blocks.array.accumulator import accumulator, constant_fields
 from dexgen.blocks.array.dispatcher import dispatcher
+from dexgen.blocks.array.pipeline import pipelined_group
 from dexgen.blocks.array.plane_adder import plane_adder, weight_banks
 from dexgen.blocks.array.sequencer import sequencer
-from dexgen.blocks.array.shape import CYCLE_BITS, VALUE_BITS, Array
+from dexgen.blocks.array.shape import CYCLE_BITS, MULTIPLIERS, VALUE_BITS, Array
 from dexgen.blocks.array.taps import complement_if, tapped_tree
 from dexgen.blocks.array.verdict import exit_rules
 from dexgen.blocks.decode import decode, index_bits
@@ -114,8 +115,8 @@ def _inputs(array: Array, clk: Net, advance: Net, sent: Instance, x_bits: Net) -
 
 
 def _weights(array: Array, clk: Net, write: Wiring, w: Mapping[str, Net], banks: Wiring) -> list[Net]:
-    """Each group's weights, inverted; of several banks, the one whose line is high."""
-    inverted = instance("w_invert", complement_if(len(w["data"])), flip=1, word=w["data"]).result
+    """Each group's weights, inverted if it is gated; of several banks, the one whose line is high."""
+    inverted = instance("w_invert", complement_if(len(w["data"])), flip=int(array.gated), word=w["data"]).result
     staged = instance("w_stage", write_latch(len(inverted)), clk=clk, enable=w["valid"], d=inverted).q
     rows = bits(masked("w_rows", write, decode("w_line", w["row"], array.groups * array.banks)))
     write_clk = branch("w_branch", clk, write)
@@ -129,7 +130,14 @@ def _weights(array: Array, clk: Net, write: Wiring, w: Mapping[str, Net], banks:
 
 
 def _plane_sums(
-    array: Array, clk: Net, advance: Net, sent: Instance, levels: Bits, inputs: list[list[Bits]], weights: list[Net]
+    array: Array,
+    clk: Net,
+    advance: Net,
+    sent: Instance,
+    levels: Bits,
+    inputs: list[list[Bits]],
+    weights: list[Net],
+    is_signed: Wiring,
 ) -> dict[str, Bits]:
     """Each group's plane adders, fed from the slice that it reads at the level in use."""
     sums = {}
@@ -140,6 +148,11 @@ def _plane_sums(
             sources = sorted({place[1] for place in places if place})
             choices = [constant(1 << sources.index(place[1]) if place else 0, len(sources)) for place in places]
             route = one_of(f"route_{group}", levels, choices) if len(sources) > 1 else constant(1, 1)
+            if not array.gated:
+                offered, ports = [inputs[source] for source in sources], {"clk": clk, "advance": advance}
+                ports["weights"] = weights[group]
+                sums[f"group_{group}"] = pipelined_group(f"adder_{group}", array, route, offered, is_signed, **ports)
+                continue
             adder = plane_adder(array.lanes, array.coding, array.plane_bits, len(sources))
             common = {"clk": clk, "advance": advance, "route": route, "weights": weights[group], **state}
             sums[f"group_{group}"] = join(
@@ -151,6 +164,8 @@ def _plane_sums(
                 ).total
                 for plane in range(array.planes)
             )
+    if not array.gated:
+        unused(sent.connected, sent.stale, *(plane[-1] for planes in inputs for plane in planes))
     return sums
 
 
@@ -222,9 +237,16 @@ def build_array(array: Array) -> Processes:
         banks = instance("bank", gated_register(array.banks), clk=clk, enable=front.beginning, d=lines).q
     inputs = _inputs(array, clk, flow.advance, sent, x["bits"])
     sums = _plane_sums(
-        array, clk, flow.advance, sent, levels, inputs, _weights(array, clk, write_w, writes["w"], banks)
+        array,
+        clk,
+        flow.advance,
+        sent,
+        levels,
+        inputs,
+        _weights(array, clk, write_w, writes["w"], banks),
+        cfg.get("is_signed"),
     )
-    signedness = {} if array.serial else {"is_signed": cfg["is_signed"]}
+    signedness = {} if array.serial or array.coding == MULTIPLIERS else {"is_signed": cfg["is_signed"]}
     taps = instance("taps", tapped_tree(array), levels=levels, **signedness, **sums)
 
     shared: dict[str, Wiring] = {"clk": clk, "rst": rst, "advance": flow.advance, "mode": cfg["mode"]}
@@ -242,6 +264,8 @@ def build_array(array: Array) -> Processes:
             spare.append(rules.may_rise)
     else:
         spare += [flow.late_negative, flow.late_done, front.skipping]
+    if array.late_result:
+        shared["due"] = flow.due
     if array.exits:
         asked = masked("asked", front.asking, decode("front_slot", flow.slot, array.tile))
         shared |= {"may_fall": may_fall, "steps": decode("steps", flow.late_step, array.steps), "front": asked}

@@ -16,16 +16,17 @@ _FULL, _END, _SIGN, _PRUNE, _SKIP = map(int, Exit)
 
 @module("array_activation", flatten=True)
 def activation() -> Processes:
-    """result = value, max(value, 0) or value >= 0, as mode says; and 0 unless finish is high.
+    """If finish is high, result is value, or 1 in sign mode; kept is low if mode turns it into 0. Otherwise it is 0.
 
-    In sign mode the offsets are one less, so that a sum of zero gives 0.
+    The sign comes late, so kept is applied after the result register. In sign mode the offsets are one less.
     """
     finish, mode, value = port_in("finish"), port_in("mode", MODE_BITS), port_in("value", VALUE_BITS)
-    result, negative = port_out("result", VALUE_BITS), alias("negative", bits(value)[-1])
+    result, kept, negative = port_out("result", VALUE_BITS), port_out("kept"), alias("negative", bits(value)[-1])
 
     @always_comb
     def activate() -> None:
-        if not finish or (negative and (mode == RELU or mode == SIGN)):
+        kept.next = not (negative and finish and (mode == RELU or mode == SIGN))
+        if not finish:
             result.next = 0
         elif mode == SIGN:
             result.next = 1
@@ -60,14 +61,14 @@ def exit_rules() -> Processes:
 
 @module("array_reaches_{width}", flatten=True)
 def reaches(width: int) -> Processes:
-    """above is high if enable is, and value, in two's complement, is at least span. Otherwise nothing here moves."""
-    enable, span, above = port_in("enable"), port_in("span", width), port_out("above")
-    value = bits(masked("seen", enable, port_in("value", VALUE_BITS)))
-    low, high, negative = alias("low", value[:width]), alias("high", value[width:-1]), alias("negative", value[-1])
+    """is_large is high if enable is, and value without its sign bit is at least span."""
+    enable, span, large = port_in("enable"), port_in("span", width), port_out("is_large")
+    value = bits(port_in("value", VALUE_BITS - 1))
+    low, high = masked("low", enable, value[:width]), alias("high", value[width:])
 
     @always_comb
     def compare() -> None:
-        above.next = enable and not negative and (high != 0 or low >= span)
+        large.next = enable and (high != 0 or low >= span)
 
     return [compare]
 
@@ -75,15 +76,16 @@ def reaches(width: int) -> Processes:
 @module("array_departure_{width}", flatten=True)
 def departure(width: int) -> Processes:
     """The word to store: the sum so far, or for an output that leaves, its record under a top bit of 1."""
-    may_fall, below, record = port_in("may_fall"), port_in("below"), port_in("record", RECORD_BITS)
+    below, large, done = port_in("below"), port_in("is_large"), port_in("done", RECORD_BITS - 1)
     total, word = port_in("total", width), port_out("word", width + 1)
-    leaving, low = wire("leaving"), wire("low", RECORD_BITS)
-    above, kept = alias("above", bits(record)[-1]), alias("kept", bits(total)[:RECORD_BITS])
+    leaving, above, low = wire("leaving"), wire("above"), wire("low", RECORD_BITS)
+    record, kept = alias("record", bits(done) + above), alias("kept", bits(total)[:RECORD_BITS])
     drive(word, bits(low) + bits(total)[RECORD_BITS:] + leaving)
 
     @always_comb
     def judge() -> None:
-        leaving.next = (may_fall and below) or above
+        leaving.next = below or large
+        above.next = large and not below
 
     @always_comb
     def choose() -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from dexgen.blocks.array.shape import CODING, FILTERS, Array, tile_option
+from dexgen.blocks.array.shape import CODING, FILTERS, MULTIPLIERS, PIPELINE, Array, tile_option
 from dexgen.codes import PLANES
 from dexgen.engines import Engine
 from dexgen.options import Integer, Subset
@@ -21,7 +22,8 @@ ENGINE = Engine(
         Subset("policies", ("skip",), ("skip",), "skip, which drops low activation bits and takes no logic, or none."),
         FILTERS,
         tile_option(32),
-        CODING,
+        replace(CODING, words=(*CODING.words, MULTIPLIERS)),
+        PIPELINE,
         Integer("banks", 8, 1, 8, "Weights stored in each lane; a long filter takes a clock for each that it fills."),
     ),
 )
@@ -29,4 +31,14 @@ ENGINE = Engine(
 
 def array_of(design: Design) -> Array:
     filters, tile, banks = design.integer("filters"), design.integer("tile"), design.integer("banks")
-    return Array(design.groups, design.lanes, filters, tile, design.choice("coding"), design.policies, PLANES, banks)
+    return Array(
+        design.groups,
+        design.lanes,
+        filters,
+        tile,
+        design.choice("coding"),
+        design.policies,
+        PLANES,
+        banks,
+        design.integer("pipeline"),
+    )

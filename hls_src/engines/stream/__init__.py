@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dexgen.blocks.array.shape import CODING, FILTERS, Array, tile_option
+from dexgen.blocks.array.shape import CODING, FILTERS, PIPELINE, Array, tile_option
 from dexgen.engines import POLICIES, Engine
 from dexgen.options import Integer
 
@@ -21,10 +21,19 @@ ENGINE = Engine(
         FILTERS,
         tile_option(16),
         CODING,
+        PIPELINE,
     ),
 )
 
 
 def array_of(design: Design) -> Array:
     filters, tile = design.integer("filters"), design.integer("tile")
-    return Array(design.groups, design.lanes, filters, tile, design.choice("coding"), design.policies)
+    return Array(
+        design.groups,
+        design.lanes,
+        filters,
+        tile,
+        design.choice("coding"),
+        design.policies,
+        pipeline=design.integer("pipeline"),
+    )

@@ -11,8 +11,8 @@ from dexgen.verify.program import bit_planes
 # Femtojoules, rounded from the module breakdown of the default designs in Nangate45 at 500 MHz.
 LANE_CLOCK_FJ = 3.6
 """Leakage and free-running clock pins, for each lane of each plane adder."""
-ACCUMULATION_FJ = 1200.0
-_TOGGLE_FJ = 110.0
+ACCUMULATION_FJ = 1000.0
+_TOGGLE_FJ = 150.0
 _PAIRS = 64
 
 

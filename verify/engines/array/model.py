@@ -93,7 +93,7 @@ class ArrayModel(EngineModel):
         return limits.LEVELS
 
     def levels(self, policy: str) -> Sequence[int]:
-        return (9, 10) if policy == "skip" else (4, 7)
+        return (8,) if policy == "skip" else (2, 5)
 
     def learn(self, job: Job) -> Mapping[str, Any]:
         return limits.learn(job)

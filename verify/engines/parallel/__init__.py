@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from dexgen.blocks.array.shape import VALUE_BITS
+from dexgen.blocks.array.shape import MULTIPLIERS, VALUE_BITS
 from dexgen.design import Design
 from dexgen.engines.parallel import array_of
 from dexgen.verify.engines.array.effort import plane_energies_fj
@@ -52,6 +52,8 @@ class Model(ArrayModel):
         # Each plane's sum includes the rest. A complemented one is all ones less that sum.
         all_ones = (2**self.array.plane_bits - 1) * packing.groups * packing.banks
         excess = 128 * all_ones - rests if job.signed else 255 * rests
+        if self.array.coding == MULTIPLIERS:  # Each lane adds 2**15, where its rest is 128.
+            excess = 256 * rests
         return {"offsets": (limits.closing << limits.dropped) - excess - (job.mode == "sign")}
 
     def activations(self, job: Job, noise: Noise = None) -> Beats:

@@ -62,6 +62,8 @@ class Model(ArrayModel):
         limits = limits_of(job)
         offsets = rests - limits.floors
         offsets[limits.dropped] = rests + limits.closing - (job.mode == "sign")
+        held = self.packing(len(job.w), job.fan_in).held
+        offsets -= np.resize([1 << self.array.accumulator_bits(index) for index in range(held)], len(job.w))
         rows = offsets if self.array.exits else offsets[limits.dropped : limits.dropped + 1]
         return {"start": -rests, "span": limits.spans, "offsets": pack_words(rows.T, VALUE_BITS)}
 

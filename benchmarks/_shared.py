@@ -1,18 +1,15 @@
-"""What the benchmarks have in common: where data and results are, and the U-Net's workload."""
+"""The U-Net's workload, and tables of results, for the benchmarks that use them."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
+from _harness import DATA, ROOT
+from _harness import OUTPUT as OUT
 
 from dexgen.flows.cli.output import print_table
 
-ROOT = Path(__file__).parents[1]
-OUT = ROOT / "build" / "bench"
-DATA = Path(os.environ.get("DEXGEN_DATA", ROOT.parent / "shared" / "data"))
 UNET = ROOT / "examples" / "unet" / "unet-int8.onnx"
 
 

@@ -32,7 +32,7 @@ COLUMNS = ("internal_w", "switching_w", "leakage_w")
 SEEDS = 8
 SAMPLED = ("conv1_1", "conv3_1")
 """A layer with many windows for each filter, and one with few."""
-MOST_WHOLE_CLOCKS = 50_000
+MOST_WHOLE_CLOCKS = 30_000
 
 
 def synthesised(engine: str) -> tuple[Path, FlatNetlist]:
@@ -142,7 +142,7 @@ def main() -> None:
     headers = ["engine", "cells", "CPU s", "standard error", "with wire loads", "with full clock-pin energy"]
     table("power-patch", f"One U-Net patch of {source}, exact exits; at most {peak_mb} MB", headers, rows)
 
-    rows = [sampling(folder, layer, jobs[layer]) for folder, _ in designs for layer in SAMPLED]
+    rows = [sampling(folder, layer, jobs[layer]) for folder, _ in designs[:2] for layer in SAMPLED]
     headers = ["engine", "layer", "clocks", "mean miss", "r.m.s. miss", "stated error"]
     table("power-sampling", f"64 samples, from each of {SEEDS} seeds, against every clock", headers, rows)
 

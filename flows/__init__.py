@@ -19,6 +19,7 @@ _HOMES = {
     "infer": "network.inference",
     "map_network": "network.mapping",
     "pnr": "asic.pnr.flow",
+    "power": "asic.power.measurement",
     "quantize": "network.quantization",
     "run": "running",
     "run_sweep": "sweep.sweeping",

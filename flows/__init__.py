@@ -20,6 +20,7 @@ _HOMES = {
     "map_network": "network.mapping",
     "pnr": "asic.pnr.flow",
     "power": "asic.power.measurement",
+    "project": "system.projection",
     "quantize": "network.quantization",
     "run": "running",
     "run_sweep": "sweep.sweeping",

@@ -98,7 +98,7 @@ def _synthesise(generated: Generated, period_ns: float, liberty: StrPath | None)
 def netlist_of(generated: Generated) -> Netlist:
     """The folder's netlist. If it is missing or stale, it is made first, with the last period and library."""
     if memories_of(generated):
-        raise BadInput("a shell's memories are black boxes, with no gates: generate the design without --shell for this")
+        raise BadInput("this needs gates, and a shell's memories are black boxes: generate the design without --shell")
     folder = generated.folder / SECTION
     last = generated.result(SECTION, stale=True) or {}
     period_ns, liberty = last.get("period_ns", DEFAULT_PERIOD_NS), last.get("liberty")

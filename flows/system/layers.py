@@ -16,7 +16,8 @@ from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.requantization import Requantization, Unrounded
 from dexgen.flows.network.samples import Tensors
 from dexgen.shell.shape import KERNEL, MAX_STRIDE
-from dexgen.verify.shell.backend import ShellBackend, Task
+from dexgen.verify.job import Job, Result
+from dexgen.verify.shell.backend import Answer, ShellBackend, Task
 from dexgen.verify.shell.picture import Picture
 from dexgen.verify.shell.weights import Scales
 
@@ -53,6 +54,16 @@ def _of_filters(output: Requantization | Unrounded, filters: slice) -> Requantiz
 class ShellMeter(Meter):
     backend: ShellBackend
 
+    def _record_pieces(self, layer: Layer, job: Job, answer: Answer) -> None:
+        """Each operation is a job of its own to the engine, whose tiles may not be those of the whole."""
+        result = answer.result
+        if len(answer.pieces) < 2:
+            self.record(layer, job, result)
+            return
+        for index, own in enumerate(answer.pieces):
+            part = Result(result.value[own], result.cycles[own], result.exit[own], 0 if index else result.clocks)
+            self.record(layer, self.backend.model.part(job, own, slice(None)), part)
+
     def whole_layer(self, layer: Layer, samples: Sequence[Tensors]) -> NDArray[Any]:
         """(windows, filters) of the layer's output."""
         assert layer.operands is not None
@@ -66,9 +77,9 @@ class ShellMeter(Meter):
                 scales = Scales(**vars(outputs[-1])) if isinstance(outputs[-1], Requantization) else None
                 tasks.append(Task(self.prepared(layer, group, job), own, scales))
             parts = []
-            for task, output, (result, levels) in zip(tasks, outputs, self.backend.convolve(tasks), strict=True):
-                self.record(layer, task.job, result)
-                parts.append(output(result.value) if levels is None else levels)
+            for task, output, answer in zip(tasks, outputs, self.backend.convolve(tasks), strict=True):
+                self._record_pieces(layer, task.job, answer)
+                parts.append(output(answer.result.value) if answer.levels is None else answer.levels)
             blocks.append(np.hstack(parts))
             first += windows
         return np.concatenate(blocks)

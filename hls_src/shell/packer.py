@@ -17,7 +17,8 @@ def packer(bus_bytes: int) -> Processes:
     """Takes the low piece_bytes bytes of piece on each clock with advance high, and packs them with no gaps.
 
     A full beat is kept back until a further byte comes, or flushing says that it is the last. advance comes
-    from a register, since a spare beat waits behind the port. A beat on the port outlives clear, as AXI demands.
+    from a register, since a spare beat waits behind the port. Those two beats outlive clear, and if it cuts a
+    packet short, an empty beat with tlast ends it.
     """
     clk, rst, clear, flushing = port_in("clk"), port_in("rst"), port_in("clear"), port_in("flushing")
     piece, piece_bytes = port_in("piece", 8 * VECTOR_BYTES), port_in("piece_bytes", BYTES_BITS)
@@ -38,14 +39,14 @@ def packer(bus_bytes: int) -> Processes:
     rest = choice("rest", overflows, gathered, bits(gathered)[8 * bus_bytes :].padded(8 * size))
     drive(gathered, stage("gather", clk, load_gathered, gather_q=merged)[0])
 
-    is_last = wire("is_last")
+    is_last, unfinished, closing = wire("is_last"), wire("unfinished"), wire("closing")
     beat = bits(gathered)[: 8 * bus_bytes] + decode("keep", fill, bus_bytes, "below") + is_last
     (spare,) = stage("spare", clk, load_spare, spare_beat=beat)
     drive(port, stage("port", clk, load_port, port_beat=choice("oldest", spare_valid, beat, spare))[0])
 
     @always_comb
     def status() -> None:
-        advance.next = not spare_valid
+        advance.next = not spare_valid and not closing
         overflows.next = fill > bus_bytes
         is_last.next = fill <= bus_bytes
         port_free.next = ready or not valid
@@ -53,7 +54,7 @@ def packer(bus_bytes: int) -> Processes:
 
     @always_comb
     def decide() -> None:
-        push.next = advance and not clear and (overflows or (flushing and fill != 0))
+        push.next = not spare_valid and (closing or (not clear and (overflows or (flushing and fill != 0))))
         if overflows:
             kept.next = fill - bus_bytes
         else:
@@ -73,6 +74,8 @@ def packer(bus_bytes: int) -> Processes:
         elif advance:
             fill.next = kept + count
         valid.next = not rst and (load_port or not port_free)
-        spare_valid.next = not rst and not clear and not port_free and (push or spare_valid)
+        spare_valid.next = not rst and not port_free and (push or spare_valid)
+        unfinished.next = not rst and ((push and not is_last) or (unfinished and not push))
+        closing.next = not rst and unfinished and not push and (clear or closing)
 
     return [status, decide, enable, move]

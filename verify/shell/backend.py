@@ -14,16 +14,13 @@ from dexgen.errors import CheckFailed
 from dexgen.shell.shape import Shape
 from dexgen.verify.backends import Backend, check_thresholds
 from dexgen.verify.engines import model_of
-from dexgen.verify.job import Job, Result
+from dexgen.verify.job import Ints, Job, Result
 from dexgen.verify.passes import pass_jobs
 from dexgen.verify.shell.adapters import adapter_of
 from dexgen.verify.shell.convolution import Convolution, Convolved
 from dexgen.verify.shell.device import Device
 from dexgen.verify.shell.picture import Picture
 from dexgen.verify.shell.weights import Scales
-
-Answer = tuple[Result, NDArray[Any] | None]
-"""A job's result, and its requantized levels if the shell made them."""
 
 
 class Task(NamedTuple):
@@ -32,6 +29,14 @@ class Task(NamedTuple):
     job: Job
     pictures: Sequence[Picture] = ()
     scales: Scales | None = None
+
+
+class Answer(NamedTuple):
+    """A job's result, its requantized levels if the shell made them, and its windows in each operation."""
+
+    result: Result
+    levels: NDArray[Any] | None = None
+    pieces: Sequence[Ints] = ()
 
 
 class ShellBackend(Backend):
@@ -51,7 +56,7 @@ class ShellBackend(Backend):
         return Convolution(self.shape, self.adapter, job, pictures, scales)
 
     def _run_pass(self, job: Job) -> Result:
-        return self._answers([self.schedule(job)])[0][0]
+        return self._answers([self.schedule(job)])[0].result
 
     def convolve(self, tasks: Sequence[Task]) -> list[Answer]:
         """Run `tasks` together. One of several passes gives no levels: its partial sums must be added up first."""
@@ -63,7 +68,7 @@ class ShellBackend(Backend):
                 # A weight of -128 takes two lanes, and the window generator fills each lane once.
                 single[index] = self.schedule(only, pictures if only.fan_in == job.fan_in else (), scales)
         answers = dict(zip(single, self._answers(list(single.values())), strict=True))
-        return [answers.get(index) or (self.run(task.job), None) for index, task in enumerate(tasks)]
+        return [answers.get(index) or Answer(self.run(task.job)) for index, task in enumerate(tasks)]
 
     def _answers(self, convolutions: Sequence[Convolution]) -> list[Answer]:
         if self.device is None:
@@ -73,18 +78,19 @@ class ShellBackend(Backend):
             found = [each.gather(list(itertools.islice(outcomes, len(each.pieces)))) for each in convolutions]
         answers = list(map(_answer, convolutions, found))
         if self.watch:
-            for convolution, (result, _) in zip(convolutions, answers, strict=True):
-                self.watch(convolution, result)
+            for convolution, answer in zip(convolutions, answers, strict=True):
+                self.watch(convolution, answer.result)
         return answers
 
 
 def _answer(convolution: Convolution, got: Convolved) -> Answer:
+    pieces = [piece.windows for piece in convolution.pieces]
     if got.result is not None:
-        return got.result, got.levels
+        return Answer(got.result, got.levels, pieces)
     # Bytes do not say which transaction took which exit. The reference does, if the counters agree with it.
     expected = convolution.predict()
     for name, count in expected.counters.items():
         if name != "clocks" and (got.counters[name] - count) % 2**32:
             raise CheckFailed(f"the shell counted {got.counters[name]:,} {name}, and the reference {count:,}")
     assert expected.result is not None
-    return replace(expected.result, clocks=got.counters["clocks"]), got.levels
+    return Answer(replace(expected.result, clocks=got.counters["clocks"]), got.levels, pieces)

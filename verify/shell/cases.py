@@ -193,6 +193,10 @@ def faults(backend: ShellBackend, rng: Generator) -> Iterator[Case]:
         (Error.RECORD, replace(good, weights=b"\xff" * len(beat) * 64 + good.weights)),
         (Error.RECORD, replace(good, weights=beat * 2 + good.weights)),
     ]
+    # A fault in the second round, when results have gone out already.
+    x, w = spread(rng, 24, shape.feed.slots * shape.design.outputs + 1, 1, np.uint8)
+    long = backend.schedule(Job(x, w, np.zeros(len(w), np.int64))).transfers()[0]
+    wrong.insert(0, (Error.FRAMING, replace(long, weights=long.weights[: -len(beat)])))
     if shape.places < 2**16 - 1:
         wrong.append((Error.BUFFER, replace(changed(width=shape.places + 1), activations=beat * (shape.places + 1))))
     if not shape.line_depth:

@@ -86,8 +86,11 @@ class Convolution:
                 yield Piece(picture.crop(rows, columns), own.ravel())
             first += numbers.size
 
+    def weight_stream(self) -> bytes:
+        return compile_weights(self.shape, self.rounds, self.steps, self.scales)
+
     def transfers(self) -> list[Transfer]:
-        weights, steps = compile_weights(self.shape, self.rounds, self.steps, self.scales), self.steps
+        weights, steps = self.weight_stream(), self.steps
         common = {"operation": Operation.CONVOLVE, "raw": self.scales is None, "is_signed": self.job.signed}
         common |= {"channels": self.channels, "last_part": steps.parts - 1}
         if self.scales:

@@ -22,11 +22,13 @@ _PLAY_SECONDS = 24 * 3600  # A design that hangs is caught by its patience.
 _HERE = Path(__file__).parent
 
 
-def link_with_host(generated: Generated, name: str, files: Mapping[str, Content], units: Sequence[str]) -> Path:
+def link_with_host(
+    generated: Generated, name: str, files: Mapping[str, Content], units: Sequence[str], *options: str
+) -> Path:
     """An executable of the shell and the C++ `units` among `files`, which may include `host.h`."""
     bus = f"#define BUS_BYTES {Shape.of(generated.design).bus_bytes}\n"
     model = verilate(generated.sources, generated.top, generated.ports)
-    return model.link(name, {"host.h": bus + (_HERE / "host.h").read_text(), **files}, units)
+    return model.link(name, {"host.h": bus + (_HERE / "host.h").read_text(), **files}, units, *options)
 
 
 def _script(transfers: Sequence[Transfer]) -> bytes:

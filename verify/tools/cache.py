@@ -73,7 +73,7 @@ def trim(steps: Path) -> None:
     size = 0
     with contextlib.suppress(FileNotFoundError):  # Another process is storing or trimming.
         for used, folder in sorted(((f.stat().st_mtime, f) for f in steps.iterdir() if f.is_dir()), reverse=True):
-            size += sum(file.stat().st_size for file in folder.rglob("*"))
+            size += sum(file.lstat().st_size for file in folder.rglob("*"))
             if now - used > (KEEP_SECONDS if size <= KEEP_BYTES else 24 * 3600):
                 shutil.rmtree(folder, ignore_errors=True)
                 Path(f"{folder}.lock").unlink(missing_ok=True)

@@ -100,9 +100,7 @@ def once(
     with scratch_dir() as scratch:
         step = Step(scratch / name)
         for file, content in {**inputs, "replay.sh": _script(commands, environment or {})}.items():
-            put(content, step / file)
-            if isinstance(content, Path) and os.access(content, os.X_OK):
-                (step / file).chmod(0o755)
+            _place(content, step / file)
         try:
             execute(step / "replay.sh", step / "log", seconds, scratch)
             if found := re.search(f"(?:{errors}).*", step.log, re.M):
@@ -128,6 +126,17 @@ class StepFailed(ToolError):
     def __str__(self) -> str:
         tail = "".join(f"  {line[:200]}\n" for line in self.step.log.splitlines()[-12:])
         return f"{self.name} failed: {self.cause}\n{tail}Its log and replay.sh are in {self.step.folder}"
+
+
+def _place(content: Content, target: Path) -> None:
+    """Copy an input into a step. An installed file never changes and can be large, so it is linked instead."""
+    if isinstance(content, Path) and content.is_relative_to(cache_area("tools")):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.symlink_to(content)
+        return
+    put(content, target)
+    if isinstance(content, Path) and os.access(content, os.X_OK):
+        target.chmod(0o755)
 
 
 def _script(commands: Sequence[Command], environment: Mapping[str, str]) -> str:

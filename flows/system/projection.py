@@ -38,7 +38,7 @@ def project(
     An engine's area and its energy for a sample come from `synth` and `power`, unless both are given.
     """
     chosen, sign = load_constants(constants), tuple(sign)
-    report = {"basis": "modelled", "constants": vars(chosen)}
+    report: dict[str, Any] = {"basis": "modelled", "constants": vars(chosen)}
     report["paper"] = [evaluate(paper_workload(outputs), chosen) for outputs in OUTPUTS]
     if model is None:
         if inputs is not None or design not in (None, Design()) or plan or sign or engine_area_mm2 or engine_energy_mj:
@@ -82,7 +82,7 @@ def _project(
 
     tensors = tenancy(network, network.samples(inputs)[0])
     reads, writes = ({name: n / run.samples for name, n in each.items()} for each in (traffic.reads, traffic.writes))
-    parts = {
+    parts: dict[str, dict[str, float]] = {
         "sram_mib": {
             "tensors": tensors.peak,
             "weights": traffic.largest_weights,

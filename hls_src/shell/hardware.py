@@ -110,6 +110,6 @@ def axi_shell(shape: Shape, engines: Module) -> Processes:
     drive(nets["identity"], constant(shape.identity, len(nets["identity"])))
     restart = choice("restart", nets["rst"], flow.begin_operation, constant(1, 1))
     for name in COUNTERS:
-        step = {"clocks": flow.busy, "stalls": flow.stalled}.get(name, nets.get(f"{name}_step"))
+        step = nets[{"clocks": "busy", "stalls": "stalled"}.get(name, f"{name}_step")]
         instance(f"count_{name}", counter(len(step)), clk=nets["clk"], clear=restart, step=step, count=nets[name])
     return []

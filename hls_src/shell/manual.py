@@ -43,7 +43,7 @@ def register_table() -> str:
         for field in register.fields:
             span = f"{field.low + field.width - 1}:{field.low}" if field.width > 1 else field.low
             rows.append(f"| {head} | {span} | `{field.name}` | {field.meaning} |")
-            head = " | | ".lstrip()
+            head = "| |"
     return "\n".join([*rows, ""])
 
 

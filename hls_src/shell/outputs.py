@@ -5,7 +5,21 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode, index_bits
-from dexgen.hdl import Module, Processes, alias, bits, drive, instance, join, module, port_in, port_out, unused, wire
+from dexgen.hdl import (
+    Module,
+    Processes,
+    Wiring,
+    alias,
+    bits,
+    drive,
+    instance,
+    join,
+    module,
+    port_in,
+    port_out,
+    unused,
+    wire,
+)
 from dexgen.shell.adapters import ACTIVATIONS, RESULTS
 from dexgen.shell.parts import only_if
 from dexgen.shell.records import channel_fields
@@ -44,7 +58,7 @@ def several_outputs(engine: Module, count: int) -> Processes:
     """
     clk, rst = port_in("clk"), port_in("rst")
     inputs, outputs = (channel_fields(engine.ports.values(), is_output) for is_output in (False, True))
-    free, shared, lines = wire("free"), {"clk": clk, "rst": rst}, {}
+    free, shared, lines = wire("free"), {"clk": clk, "rst": rst}, dict[str, list[Wiring]]()
     for channel, fields in inputs.items():
         valid, ready = port_in(f"{channel}_valid"), port_out(f"{channel}_ready")
         readies = [wire(f"{channel}_ready_{i}") for i in range(count)]

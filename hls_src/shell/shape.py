@@ -52,9 +52,10 @@ class Shape:
     @classmethod
     def of(cls, design: Design) -> Shape:
         shape = cls(design, feed_of(design), int(design.choice("bus")) // 8)
-        if not shape.places:
-            least = -(-TAPS * shape.columns * shape.bus_bytes // 1024)
-            raise BadInput(f"buffer_kib must be at least {least} for this design, to hold one window")
+        widest = max(2, shape.columns * (MAX_STEPS if shape.feed.parallel else 1))
+        if shape.places < widest:
+            least = -(-TAPS * widest * shape.bus_bytes // 1024)
+            raise BadInput(f"buffer_kib must be at least {least} for this design, to hold its widest window")
         return shape
 
     @property

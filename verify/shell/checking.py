@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import logging
 from collections import Counter, defaultdict
@@ -64,7 +65,7 @@ def check_shell(generated: Generated, benches: Sequence[tuple[Cosimulation, int]
     rough = {f"cocotb on {b.simulator}": (RoughShell(b, seed), sample(cases, clocks, rng)) for b, clocks in benches}
     plays: dict[str, tuple[Device, Sequence[Case]]] = {"verilator": (VerilatedShell(generated), cases), **rough}
     log.info("Checking %s operations, and some again with stalls, back-pressure and resets", len(cases))
-    tasks = [lambda n=name, p=play: first_failure(*p, timed=n not in rough) for name, play in plays.items()]
+    tasks = [functools.partial(first_failure, *play, name not in rough) for name, play in plays.items()]
     failures = dict(zip(plays, together(tasks), strict=True))
 
     runs, suites, counters = {}, Counter[str](), Counter[str]()

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.errors import BadInput
 from dexgen.shell.collector import COLLECTOR_STAGES
 from dexgen.shell.registers import COUNTERS, Operation
 from dexgen.shell.scout import SCOUT_STAGES
@@ -72,8 +71,6 @@ class Convolution:
         self.channels = self.steps.part_lanes // pictures[0].kernel ** 2
         self.pixel_beats = self.steps.parts * shape.beats(self.channels)
         cells = shape.places // (self.steps.parts * shape.part_places(self.channels))
-        if not cells:
-            raise BadInput(f"a window of {job.fan_in} operands does not fit this design's buffer: raise buffer_kib")
         self.pieces = list(self._pieces(pictures, cells))
 
     def _pieces(self, pictures: Sequence[Picture], cells: int) -> Iterator[Piece]:
@@ -141,7 +138,7 @@ class Convolution:
         counters.update(
             {f"exits_{name}": n for name, n in result.exit_counts().items() if name != Exit.FULL.name.lower()}
         )
-        return Convolved(result, self.scales and requantize(value, self.scales), counters)
+        return Convolved(result, requantize(value, self.scales) if self.scales else None, counters)
 
     def image_beats(self, picture: Picture) -> int:
         return math.prod(picture.pixels.shape[:2]) * self.pixel_beats

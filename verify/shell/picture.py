@@ -37,7 +37,7 @@ class Picture:
     def windows(self) -> Ints:
         """(windows, fan-in) in raster order; a window is channel after channel, each with its taps."""
         padded = np.pad(self.pixels, (*self.pads, (0, 0)), constant_values=self.fill)
-        view = sliding_window_view(padded, (self.kernel, self.kernel), (0, 1))  # type: ignore[call-overload]
+        view = sliding_window_view(padded, (self.kernel, self.kernel), (0, 1))
         return np.asarray(view[:: self.strides[0], :: self.strides[1]].reshape(math.prod(self.shape), -1))
 
     def crop(self, rows: range, columns: range) -> Picture:

@@ -90,7 +90,8 @@ def calibrate(
     if chosen["exact"].loss > budget:
         raise CheckFailed(f"INT8 alone loses {chosen['exact'].loss:.2f} points, which is over the budget of {budget}")
     excerpts = take_excerpts(bench, few, False, executor)
-    screen = judge if len(few) == len(examples) else Judge(bench, few, executor)
+    # The pairs are the largest part of the work, so where samples are dear they get only half of them.
+    screen = judge if len(few) == len(examples) else Judge(bench, few[::2], executor)
     grid = {}
     for pair in _pairs(design):
         grid[pair] = screen({name: excerpt.setting(pair) for name, excerpt in excerpts.items()})
@@ -114,7 +115,7 @@ def calibrate(
         "calibration": _results(judge, chosen),
         "held_out": final and _results(final, {name: final(trial.settings) for name, trial in chosen.items()}),
         "uniform_pair": next((pair for pair, t in grid.items() if t.settings == chosen["uniform"].settings), OFF),
-        "explored_samples": len(few),
+        "explored_samples": len(screen),
         "pairs": [{"skip": skip, "prune": prune, **_point(trial)} for (skip, prune), trial in grid.items()],
         "ladder": [_point(trial) for trial in sorted(climbed, key=_rank, reverse=True)],
     }

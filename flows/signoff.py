@@ -6,7 +6,7 @@ import functools
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from dexgen.files import StrPath
 from dexgen.flows import verification
 from dexgen.flows.asic.cell_models import DEFINES, clock_gate_models, simulation_models
 from dexgen.flows.asic.pnr.flow import routed_netlist
-from dexgen.flows.asic.synthesis import Netlist, netlist_of
+from dexgen.flows.asic.synthesis import netlist_of
 from dexgen.folder import Content, digest
 from dexgen.generated import Generated, open_generated
 from dexgen.options import whole_number
@@ -24,7 +24,7 @@ from dexgen.verify.formal.equivalence import Description, prove_equal
 from dexgen.verify.formal.properties import prove_properties
 from dexgen.verify.formal.solver import PROVED, Verdict
 from dexgen.verify.sim.cosim import Cosimulation
-from dexgen.verify.tools import StepFailed, require
+from dexgen.verify.tools import StepFailed, nangate45, require
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,15 @@ GATES, ROUTED, FORMAL = "gates", "routed", "formal"
 """The sections of the folder, which are also the keys of the report."""
 _ICARUS_CELL_CLOCKS = 10_000_000
 _ICARUS_CLOCKS = (200, 1000)
+
+
+class _Gates(NamedTuple):
+    path: Path
+    liberty: Path
+
+    def described(self) -> Description:
+        sources: dict[str, Content] = {"netlist.v": self.path, "clock_gates.v": clock_gate_models(self.liberty)}
+        return Description(str(self.path), sources, self.liberty)
 
 
 def verify(
@@ -46,35 +55,36 @@ def verify(
     proof_seconds = whole_number("proof seconds", proof_seconds, 1, 7 * 24 * 3600)
     if not gates and not formal:
         return verification.verify(folder, seed)
-    netlist, routed = netlist_of(generated), routed_netlist(generated)
+    synthesised = netlist_of(generated)
+    netlists = {GATES: _Gates(synthesised.verilog, synthesised.liberty)}
+    if routed := routed_netlist(generated):
+        netlists[ROUTED] = _Gates(routed, nangate45().liberty)
     report = generated.result(verification.SECTION)
     if not (report and report["passed"] and report["seed"] == seed):
         report = verification.verify(folder, seed)
 
-    further = {}
-    if gates:
-        paths = {GATES: netlist.verilog, **({ROUTED: routed} if routed else {})}
-        further = {section: _simulate(generated, section, path, netlist, seed) for section, path in paths.items()}
+    further = {section: _simulate(generated, section, found, seed) for section, found in netlists.items() if gates}
     if formal:
-        further[FORMAL] = _prove(generated, netlist, routed, proof_seconds)
+        further[FORMAL] = _prove(generated, netlists[GATES], netlists.get(ROUTED), proof_seconds)
     parts = [report, *further.values()]
     totals = {"passed": all(p["passed"] for p in parts), "transactions": sum(p.get("transactions", 0) for p in parts)}
     return {**report, **totals, **further}
 
 
-def _simulate(generated: Generated, section: str, path: Path, netlist: Netlist, seed: int) -> dict[str, Any]:
+def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) -> dict[str, Any]:
     """All the stimulus on two-valued gates that power up at random, and some under Icarus, where they power up as X."""
     from dexgen.flows.asic.gate_checking import GateChecker
     from dexgen.flows.asic.gates.netlist import read_netlist
     from dexgen.flows.asic.gates.simulator import GateSimulator
 
+    path, liberty = netlist
     log.info("Checking %s", path)
-    models, origin = simulation_models(netlist.liberty)
-    bench = Cosimulation("iverilog", {"cells.v": models, "netlist.v": path}, netlist.top, generated.ports, DEFINES)
+    models, origin = simulation_models(liberty)
+    bench = Cosimulation("iverilog", {"cells.v": models, "netlist.v": path}, generated.top, generated.ports, DEFINES)
     files: dict[str, Content] = {}
     try:
         try:
-            flat = read_netlist(path, netlist.top, netlist.liberty)
+            flat = read_netlist(path, generated.top, liberty)
             player = GateSimulator(flat, seed)
         except (BadInput, StepFailed, KeyError) as error:
             raise CheckFailed(f"{path} is not a netlist of this design: {error}") from error
@@ -87,22 +97,18 @@ def _simulate(generated: Generated, section: str, path: Path, netlist: Netlist, 
     return verification.saved(generated, section, report, files)
 
 
-def _prove(generated: Generated, netlist: Netlist, routed: Path | None, seconds: float) -> dict[str, Any]:
-    def gates(path: Path) -> Description:
-        sources: dict[str, Content] = {"netlist.v": path, "clock_gates.v": clock_gate_models(netlist.liberty)}
-        return Description(str(path), sources, netlist.liberty)
-
+def _prove(generated: Generated, netlist: _Gates, routed: _Gates | None, seconds: float) -> dict[str, Any]:
     kept = [name for name in generated.modules if name not in generated.flatten]
     rows: dict[str, dict[str, Any]] = {"modules": {}, "layout": {}, "properties": {}}
     problems = []
     try:
         log.info("Proving %d modules of the netlist equal to the RTL", len(kept))
-        verdicts = prove_equal(Description("the RTL", generated.sources), gates(netlist.verilog), kept, seconds)
+        verdicts = prove_equal(Description("the RTL", generated.sources), netlist.described(), kept, seconds)
         rows["modules"] = _with_merged(generated, verdicts)
         if routed:
             log.info("Proving the layout's netlist equal to the synthesised one")
-            (verdict,) = prove_equal(gates(netlist.verilog), gates(routed), [netlist.top], seconds).values()
-            rows["layout"] = {str(routed.relative_to(generated.folder)): verdict.as_dict()}
+            (verdict,) = prove_equal(netlist.described(), routed.described(), [generated.top], seconds).values()
+            rows["layout"] = {str(routed.path.relative_to(generated.folder)): verdict.as_dict()}
         rows["properties"] = prove_properties(generated, seconds)
     except CheckFailed as error:
         problems.append(str(error))
@@ -117,7 +123,7 @@ def _prove(generated: Generated, netlist: Netlist, routed: Path | None, seconds:
         "counts": Counter(row["status"] for row in judged.values()),
     }
     report |= {"failure": "\n".join(problems)} if problems else {}
-    report |= {"netlist_digest": digest(netlist.verilog), "tools": {"yosys": require("yosys").version}}
+    report |= {"netlist_digest": digest(netlist.path), "tools": {"yosys": require("yosys").version}}
     return verification.saved(generated, FORMAL, report, {})
 
 

@@ -17,7 +17,7 @@ from dexgen.flows.asic.pnr.steps import ROUTING_METRICS, STEPS, Layout
 from dexgen.flows.asic.synthesis import netlist_of
 from dexgen.flows.asic.timing import metrics
 from dexgen.flows.operands import Operands, load_job
-from dexgen.folder import Content, digest
+from dexgen.folder import Content, check_section, digest
 from dexgen.generated import Generated, open_generated
 from dexgen.options import Choice, whole_number
 from dexgen.verify.tools import nangate45, require
@@ -25,6 +25,8 @@ from dexgen.verify.tools import nangate45, require
 SECTION = "pnr"
 UTILISATION_LIMITS_PERCENT = (10, 85)
 STOPS = STEPS[STEPS.index("placement") :]
+_WRITTEN = ("netlist.v", "layout.def", "timing.txt")
+_ALSO_WRITTEN = ("layout.png", "layout.spef", "power.txt", "result.json")
 _SLACKS = ("slack_ns", "hold_slack_ns", "register_slack_ns")
 _PARASITICS = {
     "extracted": "extracted",
@@ -68,6 +70,7 @@ def pnr(
         raise BadInput(f"the OpenRCX rules {rcx_rules} are not a file")
     if rcx_rules is not None and until != STEPS[-1]:
         raise BadInput(f"extraction needs routed wires, but the flow is to stop after {until}")
+    check_section(folder, SECTION, [f"{SECTION}/{name}" for name in (*_WRITTEN, *_ALSO_WRITTEN)])
     check_ready(generated.design, (generated.result("synth", stale=True) or {}).get("liberty"))
     from dexgen.flows.asic.pnr import energy, picture
 
@@ -78,8 +81,8 @@ def pnr(
         layout.advance(name)
     if rcx_rules is not None:
         layout.extract(Path(rcx_rules))
-    written, wanted = ["netlist.v", "layout.def", "timing.txt"], (*_SLACKS, "die_um", "electrical_violations")
-    final = layout.analyse("final_timing", {}, [*written, "cells.txt"], wanted)
+    wanted = (*_SLACKS, "die_um", "electrical_violations")
+    final = layout.analyse("final_timing", {}, [*_WRITTEN, "cells.txt"], wanted)
     *slacks, die_um, electrical = map(float, metrics(final, *wanted))
     cells = read_cells(final / "cells.txt")
     power, power_files = energy.compare(generated.design, netlist, layout, final / "netlist.v", job)
@@ -104,7 +107,7 @@ def pnr(
         "utilisation_percent": utilisation_percent,
         "tools": {"openroad": layout.openroad.version},
     }
-    files: dict[str, Content] = {name: final / name for name in written}
+    files: dict[str, Content] = {name: final / name for name in _WRITTEN}
     files["layout.png"] = picture.draw(generated.top, cells, die_um, final / "layout.def")
     files |= power_files | {f"logs/{name}.log": step / "log" for name, step in layout.done.items()}
     files |= {"violations.txt": routing / "violations.txt"} if routing and report["drc_violations"] else {}

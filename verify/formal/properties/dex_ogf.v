@@ -1,5 +1,6 @@
 // The stages before the OGF, as arithmetic: the plane sum and twice what they held back make the OGF's
 // partial and what they hold back now. Eight plane sums may be anything in range, and later ones are zero.
+// The lanes' offset words are never negative, so rounding down cannot take a partial below -8.
 (* hierconn *) wire signed [4:0] \dut.state ;
 reg begun = 0, legal = 1;
 reg [3:0] planes = 0;
@@ -11,7 +12,7 @@ wire in_range = !first && planes == 8 ? sum == 0 : -@most_sum <= sum && sum <= @
 
 always @@(posedge clk) if (step) begin
     begun <= begun || first;
-    legal <= (legal || first) && in_range && held_next <= @most_held;
+    legal <= (legal || first) && in_range && $signed(partial) >= -8 && held_next <= @most_held;
     planes <= first ? 1 : planes + (planes < 8);
     held <= held_next;
 end

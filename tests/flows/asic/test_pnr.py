@@ -1,0 +1,90 @@
+"""`pnr` with a real OpenROAD, if there is one; and what it does without, or when OpenROAD fails."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from dexgen.design import Design
+from dexgen.errors import BadInput
+from dexgen.flows import generate, pnr
+from dexgen.flows.asic.pnr.picture import wires
+from dexgen.verify.tools import find, nangate45, require, run_step
+
+needs_openroad = pytest.mark.skipif(not find("openroad"), reason="no OpenROAD: put it on PATH or set DEXGEN_OPENROAD")
+
+
+@needs_openroad
+def test_a_small_design_routes_clean_and_is_still_right(dexgen, tmp_path):
+    folder = tmp_path / "a layout"
+    report = dexgen("run", "-o", folder, "--groups", 1, "--lanes", 4, "--pnr", "--json").json["pnr"]
+    before = report["before_layout"]
+    assert (report["drc_violations"], report["antenna_violations"], report["electrical_violations"]) == (0, 0, 0)
+    assert report["slack_ns"] >= 0 and report["hold_slack_ns"] >= 0 and report["parasitics"].startswith("estimated")
+    assert before["area_um2"] < report["area_um2"] < 1.25 * before["area_um2"] < report["die_area_um2"]
+    assert before["energy_j"] < report["energy_j"] < 3 * before["energy_j"]
+    assert Path(report["picture"]).read_bytes().startswith(b"\x89PNG")
+    segments = [segment for layer in wires(Path(report["def"])).values() for segment in layer]
+    drawn_um = sum(abs(x - to_x) + abs(y - to_y) for (x, y), (to_x, to_y) in segments)
+    assert drawn_um == pytest.approx(report["wire_length_um"], rel=0.01)
+
+    checked = dexgen("verify", folder, "--gates", "--formal", "--json").json
+    assert checked["routed"]["passed"] and checked["formal"]["layout"]["pnr/netlist.v"]["status"] == "proved"
+    netlist = Path(report["netlist"])
+    netlist.write_text(netlist.read_text().replace(" NAND2_X1 ", " NOR2_X1 "))
+    assert "pnr/netlist.v" in dexgen("verify", folder, "--gates", status=1).stderr
+
+
+@pytest.mark.parametrize("command", ["pnr", "run"])
+def test_without_openroad_it_says_how_to_get_one(dexgen, small, command):
+    paths = [path for path in os.get_exec_path() if not Path(path, "openroad").exists()]
+    environment = {**os.environ, "DEXGEN_OPENROAD": "", "PATH": os.pathsep.join(paths)}
+    arguments = [small] if command == "pnr" else ["--pnr", "-o", small]
+    done = dexgen(command, *arguments, status=3, env=environment)
+    assert "DEXGEN_OPENROAD" in done.stderr and not (small / "synth").exists()
+
+
+@pytest.mark.parametrize(
+    ("behaviour", "cause"),
+    [
+        ("touch after.odb; echo '[ERROR GPL-0305] diverged'", "GPL-0305"),
+        ("true", "did not write after.odb"),
+        ("touch after.odb; exit 139", "status 139"),
+        ("touch after.odb", "did not report drc_violations"),
+    ],
+)
+def test_a_failing_openroad_leaves_no_result(dexgen, small, tmp_path, behaviour, cause):
+    version = f"0-stand-in-{len(behaviour)}"  # Steps are cached by version.
+    (stand_in := tmp_path / "openroad").write_text(
+        f'#!/bin/sh\n[ "$1" = -version ] && exec echo {version}\n{behaviour}\n'
+    )
+    stand_in.chmod(0o755)
+    done = dexgen("pnr", small, status=3, env={**os.environ, "DEXGEN_OPENROAD": str(stand_in)})
+    assert cause in done.stderr and not (small / "pnr").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"utilisation_percent": 99}, "utilisation must be"),
+        ({"until": "routing"}, "routing"),
+        ({"rcx_rules": "missing.rules"}, "missing.rules are not a file"),
+        ({"rcx_rules": __file__, "until": "placement"}, "extraction needs routed wires"),
+    ],
+)
+def test_bad_settings_are_refused(small, options, message):
+    with pytest.raises(BadInput, match=message):
+        pnr(small, **options)
+
+
+def test_the_flow_scripts_folder_names_a_whole_design_with_real_clock_gates(tmp_path):
+    top = generate(Design(groups=2, lanes=4), tmp_path / "design")["top"]
+    show = "show: ; @echo $$PLATFORM $$DESIGN_NAME $$SDC_FILE $$VERILOG_FILES"
+    command = ["make", "-s", "-f", "design/orfs/config.mk", "--eval", show, "show"]
+    platform, name, sdc, *files = subprocess.check_output(command, cwd=tmp_path, text=True).split()
+    assert (platform, name) == ("nangate45", top) and "create_clock" in Path(sdc).read_text()
+    script = f"read_liberty -lib cells.lib; read_verilog all.v; hierarchy -check -top {top}; proc; flatten; stat"
+    inputs = {"cells.lib": nangate45().liberty, "all.v": "".join(Path(file).read_text() for file in files)}
+    assert re.search(r"\b12 +CLKGATE_X1", run_step("test", [[require("yosys"), "-p", script]], inputs).log)

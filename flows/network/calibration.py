@@ -115,7 +115,7 @@ def calibrate(
         "calibration": _results(judge, chosen),
         "held_out": final and _results(final, {name: final(trial.settings) for name, trial in chosen.items()}),
         "uniform_pair": next((pair for pair, t in grid.items() if t.settings == chosen["uniform"].settings), OFF),
-        "explored_samples": len(screen),
+        "pair_samples": len(screen),
         "pairs": [{"skip": skip, "prune": prune, **_point(trial)} for (skip, prune), trial in grid.items()],
         "ladder": [_point(trial) for trial in sorted(climbed, key=_rank, reverse=True)],
     }

@@ -35,7 +35,7 @@ def trade_off(plan: Plan) -> Figure:
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     series = [
-        (pairs, pairs[0], "o", "tab:gray", f"one pair for all layers ({record['explored_samples']} samples)"),
+        (pairs, pairs[0], "o", "tab:gray", f"one pair for all layers ({record['pair_samples']} samples)"),
         (record["ladder"], plans["exact"], "s-", "tab:blue", f"per layer ({record['calibration']['samples']} samples)"),
     ]
     for points, exact, style, colour, label in series:

@@ -18,6 +18,7 @@ from dexgen.folder import Content
 from dexgen.verify.formal.solver import FAILED, Method, Verdict, decide, elaborate
 from dexgen.verify.tools import Step, together
 
+_HERE = Path(__file__).parent
 _METHOD = Method("addflop; scleanup; &get; &fraig -x -C 20000; &put; dprove -c -b -r -m -T 1000000")
 
 
@@ -32,7 +33,7 @@ class Description:
 
 def _graphs(description: Description, modules: Sequence[str]) -> Step:
     script = render(
-        Path(__file__).with_name("graphs.ys"),
+        _HERE / "graphs.ys",
         library="read_liberty -ignore_miss_func cells.lib" if description.liberty else "",
         sources=" ".join(description.sources),
         top=modules[-1],
@@ -40,31 +41,36 @@ def _graphs(description: Description, modules: Sequence[str]) -> Step:
         cuts="\n".join(f"expose -evert -sep .{name}. t:{name}" for name in reversed(modules[:-1])),
         writes="\n".join(
             f"setattr -mod -unset top\nsetattr -mod -set top 1 {name}\nselect -assert-any {name}\n"
-            f"write_aiger -zinit -symbols -map {name}.map {name}.aig"
+            f"write_aiger -zinit -symbols {name}.aig"
             for name in modules
         ),
     )
-    inputs = {**description.sources, **({"cells.lib": description.liberty} if description.liberty else {})}
-    return elaborate(
-        description.name, script, inputs, [f"{name}.{kind}" for name in modules for kind in ("aig", "map")]
+    inputs = {
+        **description.sources,
+        "steps.v": _HERE / "steps.v",
+        **({"cells.lib": description.liberty} if description.liberty else {}),
+    }
+    return elaborate(description.name, script, inputs, [f"{name}.aig" for name in modules])
+
+
+def _ports(graph: Path) -> set[tuple[str, str]]:
+    """("i" or "o", name) for each bit of each port, from the table that ends an AIGER file."""
+    text = graph.read_text("latin-1")
+    return set(re.findall(r"^([io])\d+ (\S+)", text[text.find("i0 ") :], re.M))
+
+
+def _compare(first: Path, second: Path, seconds: float) -> Verdict:
+    ports = _ports(first)
+    if strays := ports ^ _ports(second):
+        return Verdict(FAILED, f"only one of the two has the port {min(strays)[1]}")
+    failures = [f"{name} differs" for name in sorted(name for kind, name in ports if kind == "o")]  # A miter's order.
+    return decide(
+        "miter -m first.aig second.aig", _METHOD, {"first.aig": first, "second.aig": second}, seconds, failures
     )
-
-
-def _ports(step: Step, module: str) -> set[tuple[str, str, str]]:
-    return set(re.findall(r"^(input|output) \d+ (\d+) (.+)$", (step / f"{module}.map").read_text(), re.M))
-
-
-def _compare(first: Step, second: Step, module: str, seconds: float) -> Verdict:
-    if strays := _ports(first, module) ^ _ports(second, module):
-        return Verdict(FAILED, f"only one of the two has the port {min(strays)[2]}")
-    graphs = {"first.aig": first / f"{module}.aig", "second.aig": second / f"{module}.aig"}
-    outputs = sorted(re.findall(rb"^o\d+ (\S+)$", graphs["first.aig"].read_bytes(), re.M))  # The order of a miter's.
-    failures = [f"{name.decode()} differs" for name in outputs]
-    return decide("miter -m first.aig second.aig", _METHOD, graphs, seconds, failures)
 
 
 def prove_equal(first: Description, second: Description, modules: Sequence[str], seconds: float) -> dict[str, Verdict]:
     """A verdict on each of `modules`, which come after their children. All other modules are merged into these."""
-    graphs = together(functools.partial(_graphs, side, modules) for side in (first, second))
-    verdicts = together(functools.partial(_compare, graphs[0], graphs[1], name, seconds) for name in modules)
+    one, other = together(functools.partial(_graphs, side, modules) for side in (first, second))
+    verdicts = together(functools.partial(_compare, one / f"{m}.aig", other / f"{m}.aig", seconds) for m in modules)
     return dict(zip(modules, verdicts, strict=True))

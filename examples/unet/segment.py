@@ -47,23 +47,23 @@ def overlay(case: brats.Case, found: NDArray[np.bool_]) -> Figure:
 
 
 @click.command()
-@click.argument("source", metavar="[CASE]", type=PATH, required=False)
+@click.argument("scan", metavar="[CASE]", type=PATH, required=False)
 @click.option("-o", "--output", type=PATH, default="build/unet", show_default=True, metavar="DIR")
 @click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `dexgen calibrate`.  [default: exact]")
 @design_options
-def segment(source: Path | None, output: Path, plan: Path | None, design: Design) -> None:
+def segment(scan: Path | None, output: Path, plan: Path | None, design: Design) -> None:
     """CASE is a BraTS folder or a Decathlon 4-D file. Without one, a synthetic phantom is used."""
     image_path, picture_path, report_path = (
         output / name for name in ("segmentation.nii", "overlay.png", "report.json")
     )
     for path in (image_path, picture_path, report_path):
         files.check_writable(path)
-    case = brats.load_case(source) if source else brats.phantom()
-    if not source:
+    case = brats.load_case(scan) if scan else brats.phantom()
+    if not scan:
         click.echo("No scan was given, so this is a synthetic phantom. Its Dice says nothing about real scans.")
     run = infer(MODEL, case.patches(), design, plan=plan, sign=["logits"])
     found = case.stitch(run.outputs["logits"]) > 0
-    report = {"case": case.name, "synthetic": not source, "dice": None, **run.as_dict()}
+    report = {"case": case.name, "synthetic": not scan, "dice": None, **run.as_dict()}
     show_tallies(f"{case.name}: {run.samples} patches on {design}", report)
     if case.regions is None:
         click.echo("The case has no labels, so there is no Dice.")

@@ -1,0 +1,115 @@
+import csv
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import nibabel
+import numpy as np
+import pytest
+
+from dexgen.design import Design
+from dexgen.errors import BadInput
+from dexgen.flows.backends import open_backend
+from dexgen.flows.network import brats
+from dexgen.flows.network.inference import infer
+from dexgen.flows.network.mapping import map_network
+from dexgen.verify.job import Exit, Thresholds
+
+
+def test_map_gives_the_papers_totals(unet):
+    mapped = map_network(unet / "unet-int8.onnx", Design())
+    totals = [mapped.total(name) for name in ("macs", "weights", "transactions", "full_cycles")]
+    assert totals == [2_162_294_784, 2_961_264, 2_691_072, 74_188_800]
+
+
+def test_map_gives_each_row_of_the_papers_table(unet, data):
+    with (data.parent / "papers" / "dex-unet-layers.csv").open() as file:
+        rows = [(r["layer"], int(r["transactions"]), int(r["full_cycles"])) for r in csv.DictReader(file)]
+    layers = map_network(unet / "unet-int8.onnx", Design()).layers
+    assert [(m.name, m.transactions, m.full_cycles / m.transactions) for m in layers] == rows
+
+
+def test_sampled_outputs_of_every_layer_replay_on_the_rtl(unet):
+    rtl, rng = open_backend("rtl", Design()), np.random.default_rng(0)
+    layers, exits = [], set()
+
+    def replay(layer, job, result):
+        first = rng.integers(max(1, len(job.w) - 4))
+        windows, filters = rng.choice(len(job.x), 24, replace=False), slice(first, first + 4)
+        part = rtl.model.part(job, windows, filters)
+        played = rtl.run(part)
+        for name in ("value", "exit", "cycles"):
+            np.testing.assert_array_equal(getattr(played, name), getattr(result, name)[windows, filters], layer.name)
+        if layer.name == "conv7_0":  # the comparison can fail
+            assert rtl.run(replace(part, thresholds=Thresholds())).differs(played).any()
+        layers.append(layer.name)
+        exits.update(played.exit.ravel().tolist())
+
+    infer(unet / "unet-int8.onnx", brats.phantom(3).patches()[1:2], Design(), plan=unet / "plan.json", visit=replay)
+    assert len(layers) == 18
+    assert exits >= {Exit.END, Exit.SIGN, Exit.PRUNE, Exit.SKIP}
+
+
+def test_the_example_runs_on_a_phantom_and_says_so(unet, tmp_path):
+    done = subprocess.run([sys.executable, unet / "segment.py", "-o", tmp_path], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "synthetic phantom" in done.stdout
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert report["synthetic"] and report["dice"]["whole tumour"] > 90
+    assert report["full_cycles"] == report["samples"] * 74_188_800 > report["cycles"]
+    assert set(np.unique(nibabel.load(tmp_path / "segmentation.nii").dataobj)) == {0, 1, 2, 4}
+    assert (tmp_path / "overlay.png").read_bytes().startswith(b"\x89PNG")
+
+
+def write(path, volume, turn=None):
+    image = nibabel.Nifti1Image(volume, np.diag([-1.0, -1, 2, 1]))
+    path.parent.mkdir(exist_ok=True)
+    nibabel.save(image if turn is None else image.as_reoriented(turn), path)
+
+
+@pytest.fixture
+def scan():
+    """Four modalities, wider than one patch, and labels in BraTS 2018 codes."""
+    rng, volumes, labels = (
+        np.random.default_rng(0),
+        np.zeros((210, 30, 4, 4), np.int16),
+        np.zeros((210, 30, 4), np.uint8),
+    )
+    volumes[3:203, 5:25, 1:] = rng.integers(1, 900, (200, 20, 3, 4))
+    labels[3:203, 5:25, 1:] = rng.choice([0, 1, 2, 4], (200, 20, 3))
+    return volumes, labels
+
+
+def test_every_layout_and_orientation_gives_the_same_case(scan, tmp_path):
+    volumes, labels = scan
+    turn = [[2, -1], [0, 1], [1, -1]]
+    for index, (old, new) in enumerate(brats.MODALITIES.items()):
+        write(tmp_path / "old" / f"a_{old}.nii.gz", volumes[..., index])
+        write(tmp_path / "new" / f"a-{new}.nii", volumes[..., index], turn)
+    write(tmp_path / "old" / "a_seg.nii.gz", labels)
+    write(tmp_path / "new" / "a-seg.nii", np.minimum(labels, 3), turn)
+    write(tmp_path / "imagesTr" / "a.nii.gz", volumes)
+    write(tmp_path / "labelsTr" / "a.nii.gz", np.uint8([0, 2, 1, 0, 3])[labels])
+    cases = [brats.load_case(tmp_path / name) for name in ("old", "new", "imagesTr/a.nii.gz")]
+    assert cases[0].regions.sum(axis=(0, 2, 3)).tolist() == [np.isin(labels, c).sum() for c in ([1, 2, 4], [1, 4], [4])]
+    for case in cases:
+        assert case.patches().shape == (6, 4, 192, 192)
+        np.testing.assert_allclose(case.stitch(case.patches()), cases[0].slices, atol=1e-5)
+        np.testing.assert_array_equal(case.regions, cases[0].regions)
+    back = cases[1].label_image(cases[1].regions)
+    np.testing.assert_array_equal(np.minimum(back.dataobj, 3), nibabel.load(tmp_path / "new" / "a-seg.nii").dataobj)
+
+
+def test_bad_cases(scan, tmp_path):
+    write(tmp_path / "one_flair.nii.gz", scan[0][..., 0])
+    write(tmp_path / "blank.nii", 0 * scan[0])
+    (tmp_path / "cut.nii.gz").write_bytes((tmp_path / "one_flair.nii.gz").read_bytes()[:2000])
+    for name, message in {
+        "": "no .*t1",
+        "one_flair.nii.gz": "4-D",
+        "blank.nii": "empty",
+        "cut.nii.gz": "cannot read",
+    }.items():
+        with pytest.raises(BadInput, match=message):
+            brats.load_case(tmp_path / name)

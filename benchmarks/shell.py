@@ -17,7 +17,7 @@ from dexgen.flows.network.brats import load_case, phantom
 
 UNET = ROOT / "examples" / "unet"
 MODEL = UNET / "unet-int8.onnx"
-SYSTEMS = [("stream", 2, None), ("stream", 4, None), ("stream", 4, "plan-stream.json"), ("dex", 8, "plan.json")]
+SYSTEMS = [("stream", 4, None), ("dex", 8, "plan.json")]
 
 
 def patch(folder: Path) -> Path:

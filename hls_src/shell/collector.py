@@ -5,6 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode, index_bits
+from dexgen.blocks.select import masked
 from dexgen.codes import EXIT_BITS, Exit
 from dexgen.hdl import (
     Bits,
@@ -23,7 +24,7 @@ from dexgen.hdl import (
 from dexgen.shell.descriptor import field_ports
 from dexgen.shell.memory import is_macro, single_port
 from dexgen.shell.packer import BYTES_BITS
-from dexgen.shell.parts import add_up, choice, only_if, pipeline, place, select, stage, words
+from dexgen.shell.parts import add_up, choice, pipeline, place, select, stage, words
 from dexgen.shell.queue import queue
 from dexgen.shell.records import COUNT_BITS
 from dexgen.shell.requantizer import REQUANTIZER_STAGES, requantizer
@@ -119,7 +120,7 @@ def collector(shape: Shape, value_bits: int, cycle_bits: int) -> Processes:
     table = instance("scales", memory, clk=clk, enable=looking, write=scale_valid, address=address, d=scales).q
 
     rounds = wire("rounds")
-    taken, rounding = words(picked, width), only_if("rounding", rounds, loads[1:])
+    taken, rounding = words(picked, width), masked("rounding", rounds, loads[1:])
     output, counts = Bits(), [count]
     for i, (result, scale) in enumerate(zip(taken, words(table, MULTIPLIER_BITS + SHIFT_BITS), strict=True)):
         ports = {"value": result[:value_bits], "multiplier": scale[:MULTIPLIER_BITS], "shift": scale[MULTIPLIER_BITS:]}
@@ -131,12 +132,12 @@ def collector(shape: Shape, value_bits: int, cycle_bits: int) -> Processes:
     value, cycles, reason = taken[0][:value_bits], taken[0][value_bits:-EXIT_BITS], taken[0][-EXIT_BITS:]
     word = value.sign_extended(RAW_VALUE_BITS) + cycles.padded(8) + reason.padded(8)
     drive(piece, choice("source", raw, output.padded(len(piece)), word))
-    raw_bytes = only_if("raw_bytes", bits(holds)[0], constant(VECTOR_BYTES, BYTES_BITS))
-    drive(piece_bytes, choice("size", raw, only_if("rounded_bytes", bits(holds)[-1], counts[-1]), raw_bytes))
+    raw_bytes = masked("raw_bytes", bits(holds)[0], constant(VECTOR_BYTES, BYTES_BITS))
+    drive(piece_bytes, choice("size", raw, masked("rounded_bytes", bits(holds)[-1], counts[-1]), raw_bytes))
 
-    passing = only_if("passing", loads[1], count)
+    passing = masked("passing", loads[1], count)
     counted = [
-        only_if(f"counts_{i}", line, taken[i][value_bits:])
+        masked(f"counts_{i}", line, taken[i][value_bits:])
         for i, line in enumerate(bits(decode("live", passing, lanes, "below")))
     ]
     reasons = [bits(decode(f"reason_{i}", bits(seen)[-EXIT_BITS:], len(Exit))) for i, seen in enumerate(counted)]

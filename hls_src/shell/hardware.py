@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dexgen.blocks.select import masked
 from dexgen.hdl import (
     Bits,
     Module,
@@ -25,7 +26,7 @@ from dexgen.shell.descriptor import descriptor
 from dexgen.shell.front_end import front_end
 from dexgen.shell.loader import loader
 from dexgen.shell.packer import BYTES_BITS, packer
-from dexgen.shell.parts import add_up, choice, only_if, place, words
+from dexgen.shell.parts import add_up, choice, place, words
 from dexgen.shell.records import channel_fields
 from dexgen.shell.registers import COUNTERS
 from dexgen.shell.scout import scout
@@ -98,7 +99,7 @@ def axi_shell(shape: Shape, engines: Module) -> Processes:
     piece, count = collected.result_piece, collected.result_bytes
     if shape.line_depth:
         mixer = place("front_end", front_end(shape.bus_bytes, shape.line_depth))
-        whole = only_if("vector_bytes", mixer.vector_valid, constant(VECTOR_BYTES, BYTES_BITS))
+        whole = masked("vector_bytes", mixer.vector_valid, constant(VECTOR_BYTES, BYTES_BITS))
         piece, count = choice("source", flow.mixing, piece, mixer.vector), choice("size", flow.mixing, count, whole)
     else:
         drive(join(nets[name] for name in _FRONT_END_FLAGS), constant(0, len(_FRONT_END_FLAGS)))

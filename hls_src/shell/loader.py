@@ -5,8 +5,9 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode, index_bits
+from dexgen.blocks.select import masked
 from dexgen.hdl import Module, Processes, alias, bits, constant, drive, join, module, port_in, port_out, unused, wire
-from dexgen.shell.parts import only_if, select, stage
+from dexgen.shell.parts import select, stage
 from dexgen.shell.records import RUN, SCALE, records_of
 from dexgen.shell.shape import Shape
 
@@ -26,10 +27,10 @@ def loader(shape: Shape, engines: Module) -> Processes:
     records = records_of(shape, engines.ports.values())
     count, most = len(records), max(record.beats for record in records.values())
     beat, take, full = wire("beat", index_bits(most)), wire("take"), wire("full")
-    loads = only_if("loads", take, decode("beat_line", beat, most))
+    loads = masked("loads", take, decode("beat_line", beat, most))
     held = join(stage(f"part_{i}", clk, load, **{f"beat_{i}": tdata})[0] for i, load in enumerate(bits(loads)))
     unused(held)
-    offers = only_if("offers", full, decode("kind_line", held[:8], count))
+    offers = masked("offers", full, decode("kind_line", held[:8], count))
     accepts, fields = [], {}
     for name, record in records.items():
         if name != RUN:

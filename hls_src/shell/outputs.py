@@ -5,6 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode, index_bits
+from dexgen.blocks.select import masked
 from dexgen.hdl import (
     Module,
     Processes,
@@ -21,7 +22,6 @@ from dexgen.hdl import (
     wire,
 )
 from dexgen.shell.adapters import ACTIVATIONS, RESULTS
-from dexgen.shell.parts import only_if
 from dexgen.shell.records import channel_fields
 
 MASK = "mask"
@@ -87,7 +87,7 @@ def several_outputs(engine: Module, count: int) -> Processes:
         placed = instance(f"engine_{i}", engine, **shared, **own, out_ready=leaving)
         finished.append(placed.out_valid)
         for field, width in outputs[RESULTS].items():
-            shown = only_if(f"shown_{field}_{i}", bits(enabled)[i], placed[f"{RESULTS}_{field}"])
+            shown = masked(f"shown_{field}_{i}", bits(enabled)[i], placed[f"{RESULTS}_{field}"])
             drive(port_out(f"{RESULTS}_{field}_{i}", width), shown)
         unused(*(placed[f"{c}_{field}"] for c in outputs if c != RESULTS for field in ("valid", *outputs[c])))
     out_valids = alias("out_valids", join(finished))

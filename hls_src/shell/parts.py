@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from myhdl import always, always_comb
 
 from dexgen.blocks.storage import gated_register
+from dexgen.blocks.tree import word_adder
 from dexgen.hdl import (
     Bits,
     Instance,
@@ -16,7 +17,6 @@ from dexgen.hdl import (
     Wiring,
     alias,
     bits,
-    constant,
     instance,
     join,
     module,
@@ -100,28 +100,12 @@ def select(name: str, number: Wiring, inputs: Sequence[Wiring]) -> Bits:
     return level[0]
 
 
-@module("dexgen_sum_{width}", flatten=True)
-def _sum(width: int) -> Processes:
-    """total = a + b, which wraps."""
-    a, b, total = port_in("a", width), port_in("b", width), port_out("total", width)
-
-    @always_comb
-    def add() -> None:
-        total.next = a + b
-
-    return [add]
-
-
 def add_up(name: str, terms: Sequence[Wiring], width: int) -> Bits:
     """The sum of a few unsigned `terms`, in `width` bits."""
     total = bits(terms[0]).padded(width)
     for i, term in enumerate(terms[1:]):
-        total = bits(instance(f"{name}_{i}", _sum(width), a=total, b=bits(term).padded(width)).total)
+        total = bits(instance(f"{name}_{i}", word_adder(width), a=total, b=bits(term).padded(width)).total)
     return total
-
-
-def only_if(name: str, wanted: Wiring, word: Wiring) -> Net:
-    return choice(name, wanted, constant(0, len(word)), word)
 
 
 @module("dexgen_pipeline_{depth}", flatten=True)

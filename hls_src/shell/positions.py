@@ -5,9 +5,10 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import index_bits
+from dexgen.blocks.select import masked
 from dexgen.hdl import Processes, alias, bits, constant, drive, instance, join, module, port_in, port_out, unused, wire
 from dexgen.shell.descriptor import ROOM_BITS, field_ports
-from dexgen.shell.parts import add_up, choice, only_if, select, stage, widened
+from dexgen.shell.parts import add_up, choice, select, stage, widened
 from dexgen.shell.shape import KERNEL, STEP_BITS, Shape
 
 TURN_BITS = 2
@@ -115,7 +116,7 @@ def positions(shape: Shape) -> Processes:
     drive(port_out("y_places", KERNEL * wide), y.places)
     # In a parallel engine a step is a part of the pixel, further along in the bank.
     part = [
-        only_if(f"part_{i}", bits(step)[i], (constant(0, 1) * i + part_places)[:wide])
+        masked(f"part_{i}", bits(step)[i], (constant(0, 1) * i + part_places)[:wide])
         for i in range(STEP_BITS if shape.feed.parallel else 0)
     ]
     offset = [add_up("part_offset", part, wide)] if part else []

@@ -5,9 +5,10 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode
+from dexgen.blocks.select import masked
 from dexgen.hdl import Processes, alias, bits, drive, join, module, port_in, port_out, unused, wire
 from dexgen.shell.descriptor import field_ports
-from dexgen.shell.parts import only_if, stage, swizzle
+from dexgen.shell.parts import stage, swizzle
 from dexgen.shell.shape import KERNEL, SIZE_BITS, STEP_BITS, TAPS, Shape
 
 
@@ -50,7 +51,7 @@ def transposer(shape: Shape) -> Processes:
         bits(port_out("write_data", len(data))) + port_out("write_pixel", wide) + port_out("write_begins"),
         join([data, *about]),
     )
-    drive(store, only_if("storing_bank", storing, decode("bank_line", held_bank, TAPS)))
+    drive(store, masked("storing_bank", storing, decode("bank_line", held_bank, TAPS)))
     unused(bits(pad_top)[4:], bits(pad_left)[4:])
 
     # The memory in column c takes plane c ^ place, counted within those that are written together.

@@ -17,10 +17,13 @@ _PATIENCE = 3000
 
 
 class RoughShell:
-    """Plays operations with no reset between them, but every third is first cut short by one."""
+    """Plays operations with no reset between them, but every third is first cut short by one.
 
-    def __init__(self, simulation: Cosimulation, seed: int = 0) -> None:
-        self.simulation, self.seed = simulation, seed
+    If `gentle`, no channel pauses, so the clocks are the model's.
+    """
+
+    def __init__(self, simulation: Cosimulation, seed: int = 0, gentle: bool = False) -> None:
+        self.simulation, self.seed, self.handling = simulation, seed, _HANDLING[-1:] if gentle else _HANDLING
         self.clocks = self.resets = 0
 
     def settings(self, transfers: Sequence[Transfer]) -> str:
@@ -32,7 +35,7 @@ class RoughShell:
                 "weights": transfer.weights.hex(),
                 "seed": 1000 * self.seed + turn,
                 "reset_at": 0 if turn % 3 else 5 + (37 * (self.seed + turn)) % 90,
-                **dict(zip(("stall", "hold"), _HANDLING[turn % len(_HANDLING)], strict=True)),
+                **dict(zip(("stall", "hold"), self.handling[turn % len(self.handling)], strict=True)),
             }
             for turn, transfer in enumerate(transfers)
         ]

@@ -156,7 +156,7 @@ def _pairs(design: Design) -> Iterable[Pair]:
 
 def _climb(judge: Judge, rungs: Sequence[Settings], budget: float) -> list[Trial]:
     """The trials of a bisection for the highest rung within the budget."""
-    low, high, trials = -1, len(rungs), []
+    low, high, trials = -1, len(rungs), list[Trial]()
     while high - low > 1 and len(trials) < _BISECTIONS:
         middle = (low + high) // 2
         trials.append(trial := judge(rungs[middle]))

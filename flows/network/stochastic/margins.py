@@ -142,7 +142,7 @@ def calibrate(
         "budget": budget,
         "calibration": trials.as_dict(margin),
         "held_out": held_out.as_dict(margin) if held_out else None,
-        "explored_samples": trials.samples,
+        "pair_samples": trials.samples,
         "pairs": [
             {"skip": tried, "prune": None, **trials.point(tried)}
             for tried in trials.scores

@@ -59,9 +59,9 @@ class Dense:
             return StreamJob(inputs, self.w, self.bias, **settings)
         return StreamJob(mean_of(inputs), self.w, self.bias, streams=inputs, **settings)
 
-    def sigmoid(self, x: NDArray[np.floating[Any]]) -> NDArray[np.floating[Any]]:
+    def sigmoid(self, x: NDArray[np.float64]) -> NDArray[np.float64]:
         """What the layer should give for inputs in 0..1."""
-        sums = self.unit * (X_ONE * x @ self.w.T.astype(x.dtype) + self.bias)
+        sums = self.unit * (X_ONE * x @ self.w.T + self.bias)
         return np.asarray(0.5 + 0.5 * np.tanh(sums / 2))
 
 
@@ -76,7 +76,11 @@ class Perceptron:
             raise BadInput(
                 f"the isc engine needs one input, one output and dense layers between: {network.name} has not"
             )
-        tensor = self._follow(network.ports[0].name, _BEFORE)[0]
+        tensor = start = network.layers[0].input
+        while node := graph.producers.get(start):  # Backwards, past whatever works out a Reshape's sizes.
+            if node.op_type not in _BEFORE:
+                raise self._refusal(node)
+            start = node.input[0]
         for layer in network.layers:
             reader = graph.only_reader(tensor, "Gemm", "MatMul")
             if layer.input != tensor or layer.operands or not reader:

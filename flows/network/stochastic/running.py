@@ -52,8 +52,8 @@ def _set_up(perceptron: Perceptron, design: Design, plan: Plan | None) -> tuple[
         plan.check(perceptron.network, design)
     settings = {d.layer.name: (plan.layers if plan else {}).get(d.layer.name, Setting()) for d in perceptron.layers}
     *hidden, last = settings.values()
-    if any(s.skip is not None for s in hidden) or any(s.prune is not None for s in settings.values()):
-        raise BadInput("the only exit of the isc engine is skip in the last layer, and the plan has others")
+    if any(s.skip is not None for s in hidden) or any(s.prune is not None or s.aligned for s in settings.values()):
+        raise BadInput("the only exit of the isc engine is skip in the last layer, and the plan asks for more")
     wanted = _made_for(design)["design"]
     for learned in (entry for setting in settings.values() for entry in setting.learned):
         if learned.get("design", wanted) != wanted:
@@ -112,6 +112,8 @@ def infer(
     origin, setup = _set_up(perceptron, design, plan if plan is None or isinstance(plan, Plan) else load_plan(plan))
     check_thresholds(backend.model, Thresholds(setup.margin))
 
+    rows = perceptron.network.ports[0].rows
+    batch *= rows
     # A job holds many batches and reloads its weights for each, unless a visitor is to see them one by one.
     parts = blocks(perceptron, pixels, design.integer("length"), batch)
     if visit:
@@ -122,7 +124,9 @@ def infer(
             tallies[dense.layer.name].count(backend.model, job, result)
             if visit:
                 visit(dense.layer, job, result)
-        (sink or kept.append)(perceptron.outputs(result.value))
+        found = perceptron.outputs(result.value)
+        for start in range(0, len(part), rows):
+            (sink or kept.append)({name: array[start : start + rows] for name, array in found.items()})
 
     *hidden, last = tallies
     details = {
@@ -133,4 +137,4 @@ def infer(
         "nstanh_from": origin,
     }
     outputs = {name: join(name, [part[name] for part in kept]) for name in (kept[0] if kept else ())}
-    return Inference(outputs, len(pixels), tallies, perceptron.host, details)
+    return Inference(outputs, len(pixels) // rows, tallies, perceptron.host, details)

@@ -10,6 +10,7 @@ from dexgen.blocks.gating import latch_rows
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns, columns_of
 from dexgen.engines.isc.converters import compare
+from dexgen.engines.isc.counters import in_sixes
 from dexgen.engines.isc.functions import nstanh
 from dexgen.engines.isc.multipliers import inverted, times_bits, times_signs
 from dexgen.engines.isc.shape import STATE_BITS, Streams
@@ -56,7 +57,7 @@ def segment(streams: Streams, lanes: int) -> Processes:
     else:
         ones = times_signs("signed_ones", ones, positive)
         columns = [positive * (streams.range >> j & 1) for j in range(streams.range.bit_length())]
-    total = add_columns("tree", [columns[0] + ones, *columns[1:]], len(partial))
+    total = add_columns("tree", in_sixes([columns[0] + ones, *columns[1:]]), len(partial))
     instance("held", gated_register(len(partial)), clk=clk, enable=enable, d=total, q=partial)
     return []
 

@@ -31,7 +31,7 @@ from dexgen.hdl import (
 _TAP = 2  # Bit n + 11 of the sequence is bit n + bit n + 2: the primitive polynomial x**11 + x**2 + 1.
 
 
-def _planes(words: Sequence[int], width: int) -> Bits:
+def constant_planes(words: Sequence[int], width: int) -> Bits:
     return join(constant(word >> j & 1, 1) for j in range(width) for word in words)
 
 
@@ -50,7 +50,7 @@ def lfsrs(streams: Streams, role: str, lanes: int, width: int) -> Processes:
     drive(numbers, state[: len(numbers)])
 
     leap = LFSR_LEAP * lanes
-    seeds = alias("seeds", _planes(streams.seeds(role, lanes), LFSR_BITS))
+    seeds = alias("seeds", constant_planes(streams.seeds(role, lanes), LFSR_BITS))
     rotated = alias("rotated", state[leap:] + state[:leap])
     taps = alias("taps", constant(0, len(state) - leap) + state[_TAP * lanes :][:leap])
 
@@ -91,7 +91,7 @@ def sobol(streams: Streams, role: str, lanes: int, width: int) -> Processes:
             if j < width and comb(k, j) % 2:
                 top_first[j] = bits(instance(f"parity_{j}_{k}", word_adder(1), a=top_first[j], b=count[k]).total)
     point = alias("point", join(bit * lanes for bit in reversed(top_first)))
-    flips = alias("flips", _planes(streams.seeds(role, lanes), width))
+    flips = alias("flips", constant_planes(streams.seeds(role, lanes), width))
 
     @always_comb
     def scramble() -> None:

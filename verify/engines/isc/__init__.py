@@ -44,7 +44,7 @@ class Model(EngineModel):
     def cost(self, windows: int, filters: int, fan_in: int, bias: bool) -> Cost:
         shape, length = self.shape, self.shape.streams.length
         sets = -(-filters // shape.groups)
-        clocks = driver.loading_clocks(shape, filters, fan_in) + sets * windows * length + 1
+        clocks = driver.loading_clocks(shape, filters, fan_in) + sets * windows * length
         return Cost(windows * filters * length, clocks, {"filter_sets": sets, "segments": shape.segments(fan_in)})
 
     def tile(self, job: Job) -> tuple[int, int]:

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.engines.isc.shape import MAGNITUDE_BITS, Shape
+from dexgen.engines.isc.shape import Shape
 from dexgen.verify.engines.isc.job import Bitstreams, NStanh, StreamJob
 from dexgen.verify.engines.isc.reference import margin_of
-from dexgen.verify.engines.isc.words import bias_words, weight_words
+from dexgen.verify.engines.isc.words import bias_words, stored_words
 from dexgen.verify.engines.mma.driver import unsigned_x
 from dexgen.verify.job import Ints
 from dexgen.verify.program import RESULTS, Beats, Program, Trace, bit_planes, pack, to_signed
@@ -29,10 +29,7 @@ def _widened(rows: Ints, lanes: int) -> Ints:
 def _loading(shape: Shape, job: StreamJob, neurons: Ints, noise: np.random.Generator | None) -> tuple[Beats, Beats]:
     """The weights of each filter, a segment a beat, and its descriptor. Segments past the fan-in are left alone."""
     streams, segments = shape.streams, shape.segments(job.fan_in)
-    words = weight_words(streams, job.w)
-    if not streams.is_sobol:
-        words = np.abs(words) | (words < 0).astype(np.int16) << MAGNITUDE_BITS
-    lanes = _widened(words, segments * shape.segment_lanes)
+    lanes = _widened(stored_words(streams, job.w), segments * shape.segment_lanes)
     if noise is not None:
         lanes[:, job.fan_in :] = noise.integers(2**streams.weight_bits, size=lanes[:, job.fan_in :].shape)
     planes = lanes.reshape(-1, 1, shape.segment_lanes) >> np.arange(streams.weight_bits, dtype=np.int16)[:, None] & 1
@@ -80,6 +77,7 @@ def program(shape: Shape, job: StreamJob, noise: np.random.Generator | None) -> 
             beats.send(descriptors, held.start, len(held))
             beats.send(settings[len(held)])
             beats.send(inputs, batch.start * each, len(batch) * each)
+        beats.send(settings[len(held)])  # It waits for the last result, so a batch takes as long in any job.
     return beats
 
 
@@ -90,31 +88,27 @@ def resident_program(shape: Shape, layers: Sequence[StreamJob]) -> Program:
         for loading in _loading(shape, job, first_neuron + np.arange(len(job.w)), None):
             beats.send(loading)
         first_neuron += len(job.w)
-    beats.send(_settings(layers[0], layers[-1], shape.groups))
-    beats.send(_inputs(shape, layers[0], None))
+    settings = _settings(layers[0], layers[-1], shape.groups)
+    for run in (settings, _inputs(shape, layers[0], None), settings):
+        beats.send(run)
     return beats
 
 
 def loading_clocks(shape: Shape, filters: int, fan_in: int) -> int:
     """Of one batch. Each set of filters waits for the pipeline to empty."""
-    return filters * (shape.segments(fan_in) + 1) + -(-filters // shape.groups) * shape.latency
+    return filters * (shape.segments(fan_in) + 1) + -(-filters // shape.groups) * shape.latency + 1
 
 
-def running_clocks(shape: Shape, counted: Ints, given: bool) -> int:
-    """From the first step to the last result, of streams that counted so many steps, one after another.
-
-    A stream runs on until its early result is out; or to its end, if its bits are `given`.
-    """
-    done, length = counted.astype(np.int64) + shape.latency, shape.streams.length
-    issued = np.full_like(done, length) if given else np.minimum(done, length)
-    return int(issued.sum() + max(0, done[-1] - issued[-1]))
+def issued_steps(shape: Shape, counted: Ints) -> NDArray[np.int64]:
+    """Of streams that are made from binary inputs: each runs on until its early result is out."""
+    return np.minimum(counted.astype(np.int64) + shape.latency, shape.streams.length)
 
 
 def clocks(shape: Shape, job: StreamJob, cycles: Ints) -> int:
-    """What `program` takes with no stalls. The first set of filters has no pipeline to wait for."""
-    loading = -(-len(job.x) // (job.batch or len(job.x))) * loading_clocks(shape, len(job.w), job.fan_in)
-    running = running_clocks(shape, cycles[:, :: shape.groups].ravel(), job.streams is not None)
-    return loading - (shape.latency - 1) + running
+    """What `program` takes with no stalls. A stream whose bits are given is always read to its end."""
+    counted = cycles[:, :: shape.groups]
+    steps = int(issued_steps(shape, counted).sum()) if job.streams is None else counted.size * shape.streams.length
+    return -(-len(job.x) // (job.batch or len(job.x))) * loading_clocks(shape, len(job.w), job.fan_in) + steps
 
 
 def _bits(raw: NDArray[np.generic], width: int) -> NDArray[np.uint8]:

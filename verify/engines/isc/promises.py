@@ -5,21 +5,21 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.engines.isc.shape import LFSR_BITS, Streams
+from dexgen.engines.isc.shape import Streams
 from dexgen.verify.engines.isc.job import UNIT, W_ONE, X_ONE, StreamJob
 from dexgen.verify.engines.isc.reference import margin_of
 from dexgen.verify.engines.mma.driver import unsigned_x
-from dexgen.verify.job import Exit, Result, activate
+from dexgen.verify.job import Exit, Ints, Result, activate
 
 DEVIATIONS = 7
 
 
-def tolerance(streams: Streams, job: StreamJob, cycles: NDArray[np.int16]) -> NDArray[np.float64]:
+def tolerance(streams: Streams, job: StreamJob, cycles: Ints) -> NDArray[np.float64]:
     """(T, K), in accumulator units: what rounding can do, and `DEVIATIONS` times the noise of independent streams."""
     m, x = streams.range, unsigned_x(job).astype(np.float64) / X_ONE
     w = np.abs(job.w.astype(np.float64)) * m / W_ONE
     # A product's variance is at most x (1 - x) w**2 + x |w|. Rare events are not normal: allow for one more.
-    variance = ((x * (1 - x)) @ (w**2).T + x @ w.T + 1) / np.minimum(cycles, 2**LFSR_BITS - 1) + (m / cycles) ** 2
+    variance = ((x * (1 - x)) @ (w**2).T + x @ w.T + 1) / cycles + (m / cycles) ** 2
     # Half a step in each weight, each input and the bias; a whole one at the end of a range.
     rounding = (x.sum(axis=1)[:, None] + 1) / 2**streams.fraction_bits + (x > 0) @ w.T / 2**streams.x_bits
     allowed: NDArray[np.float64] = (DEVIATIONS * np.sqrt(variance) + rounding) * UNIT / m
@@ -31,4 +31,5 @@ def broken(streams: Streams, job: StreamJob, result: Result) -> NDArray[np.bool_
     error = np.abs(result.value - activate(job.accumulators(), job.mode))
     cut = result.exit == Exit.SKIP
     wrong: NDArray[np.bool_] = np.where(cut, not margin_of(job), error > tolerance(streams, job, result.cycles))
-    return wrong | (cut == (result.cycles == streams.length))
+    wrong |= cut == (result.cycles == streams.length)
+    return wrong

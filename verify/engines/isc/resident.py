@@ -27,8 +27,8 @@ class ResidentNetwork:
         return 1 + sum(count * (self.shape.segments(fan_in) + 1) for fan_in, count in pairwise(self.shape.widths))
 
     def running_clocks(self, lengths: Ints) -> int:
-        """Of samples whose streams count so many steps each, one after another."""
-        return driver.running_clocks(self.shape, lengths, given=False)
+        """Of samples whose streams count so many steps each, from the first step until all is idle again."""
+        return int(driver.issued_steps(self.shape, lengths).sum()) + self.shape.latency
 
     @cached_property
     def _player(self) -> VerilatorPlayer:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.engines.isc.shape import BIAS_WEIGHTS, Streams
+from dexgen.engines.isc.shape import BIAS_WEIGHTS, MAGNITUDE_BITS, Streams
 from dexgen.verify.engines.isc.job import UNIT, W_ONE
 from dexgen.verify.engines.mma.driver import descriptor_bias
 from dexgen.verify.job import Ints, Job, activate
@@ -20,11 +20,17 @@ def _rounded(numerator: Ints, denominator: Ints | int) -> NDArray[np.int64]:
 
 
 def weight_words(streams: Streams, w: Ints) -> NDArray[np.int16]:
-    """For Sobol sources, w * m / 128 in fixed point. For LFSRs, w itself, which is loaded as sign and magnitude."""
+    """For Sobol sources, w * m / 128 in fixed point. For LFSRs, w itself."""
     if not streams.is_sobol:
         return w.astype(np.int16)
     full = streams.range << streams.fraction_bits
-    return np.minimum(np.rint(w * np.float32(full / W_ONE)), full - 1).astype(np.int16)
+    return np.asarray(np.minimum(np.rint(w * np.float32(full / W_ONE)), full - 1), np.int16)
+
+
+def stored_words(streams: Streams, w: Ints) -> NDArray[np.int16]:
+    """The bits of a lane's latches: two's complement for Sobol sources, and a sign above a magnitude for LFSRs."""
+    words = weight_words(streams, w)
+    return words if streams.is_sobol else np.abs(words) | (words < 0).astype(np.int16) << MAGNITUDE_BITS
 
 
 def bias_words(streams: Streams, job: Job) -> NDArray[np.int64]:

@@ -1,0 +1,140 @@
+"""What the stochastic network costs: area and energy beside the binary engines, and LUTs beside the paper."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+import numpy as np
+from _isc_digits import FOLDER, LARGE, PAPERS_DESIGN, SMALL, binary_error, binary_model, digits, model, test_error
+from _shared import table
+
+from dexgen.design import Design
+from dexgen.engines.isc.controller import controller
+from dexgen.engines.isc.hardware import input_stage
+from dexgen.engines.isc.judge import judge
+from dexgen.engines.isc.layer import layer
+from dexgen.engines.isc.neuron import neuron, segment
+from dexgen.engines.isc.shape import Shape, Streams
+from dexgen.engines.isc.sources import constant_planes
+from dexgen.flows.asic.power.measurement import power
+from dexgen.flows.asic.synthesis import synth
+from dexgen.flows.fpga.mapping import xilinx_resources
+from dexgen.flows.generation import generate
+from dexgen.flows.network.stochastic.perceptron import Perceptron
+from dexgen.hdl import Module, Net, Port, Processes, instance, module, port_in, port_out, targeting
+from dexgen.verify.engines.isc.words import stored_words
+
+BATCH = 1000
+KEPT = r"isc_(neuron|segment_\d|counters|nstanh|layer|inputs|judge|controller)|dexgen_weight"
+WIRED_WEIGHTS = 336
+WIDTHS = (784, 100, 200, 10)
+PAPERS_FPGA = {(1, 1024): (437_461, 6.503), (2, 512): (682_352, 3.412), (4, 256): (1_013_002, 1.705)}
+PAPERS_CLOCK_MHZ = 150
+"""What its latencies come to: 256 clocks in 1.705 us."""
+
+
+def energy(*chosen: str) -> None:
+    """Each engine at its default size, on the first test digits in one batch."""
+    designs = {name: Design(name) for name in ("parallel", "stream", "isc")}
+    designs |= {"isc-length-2": Design("isc", length=2), "isc-lfsr-16": PAPERS_DESIGN}
+    rows, binary = [], functools.cache(binary_error)
+    for label in chosen or designs:
+        design, folder = designs[label], FOLDER / label
+        generate(design, folder)
+        built = synth(folder)
+        for name in (SMALL, LARGE):
+            is_float = design.engine == "isc"
+            path, error = (model(name), test_error(name, design)) if is_float else (binary_model(name), binary(name))
+            used = power(folder, model=path, inputs=digits("test")[0][:BATCH], batch=BATCH).as_dict()
+            nanojoules = (f"{1e9 * used[key] / BATCH:.2f}" for key in ("energy_j", "leakage_j", "error_j"))
+            sizes = f"{built['area_um2'] / 1e6:.3f}", f"{built['critical_path_ns']:.2f}", round(used["clocks"] / BATCH)
+            rows.append([label, name, f"{error:.2f}", *sizes, *nanojoules])
+            print(*rows[-1], flush=True)
+    headers = ["engine", "network", "error, %", "mm²", "path, ns", "clocks", "nJ", "of it leakage", "standard error"]
+    table("isc-energy", f"For one digit, at 2 ns, with weights loaded once for {BATCH} digits", headers, rows)
+
+
+def brought_out(ports: Iterable[Port], prefix: str) -> dict[str, Net]:
+    return {port.name: (port_out if port.is_output else port_in)(prefix + port.name, port.width) for port in ports}
+
+
+@module("side_by_side")
+def side_by_side(parts: tuple[Module, ...]) -> Processes:
+    """Several modules with all their ports brought out, so that one run of Yosys maps them."""
+    for i, part in enumerate(parts):
+        instance(f"part_{i}", part, **brought_out(part.ports.values(), f"p{i}_"))
+    return []
+
+
+@module("wired_segment_{index}")
+def wired_segment(streams: Streams, index: int, words: tuple[int, ...]) -> Processes:
+    """A segment whose weights are constants."""
+    part = segment(streams, len(words))
+    ports = (port for port in part.ports.values() if port.name != "weights")
+    instance("segment", part, weights=constant_planes(words, streams.weight_bits), **brought_out(ports, ""))
+    return []
+
+
+def wired_luts_a_weight(shape: Shape) -> float:
+    """Of whole segments drawn at random from the trained network."""
+    streams, lanes = shape.streams, shape.segment_lanes
+    layers = (stored_words(streams, dense.w) for dense in Perceptron(model(SMALL)).layers)
+    rows = np.concatenate([w[:, : w.shape[1] // lanes * lanes].reshape(-1, lanes) for w in layers])
+    chosen = np.random.default_rng(0).choice(rows, WIRED_WEIGHTS // lanes, replace=False)
+    with targeting("fpga"):
+        top = side_by_side(tuple(wired_segment(streams, i, tuple(row.tolist())) for i, row in enumerate(chosen)))
+    return xilinx_resources(top).total().luts / chosen.size
+
+
+def resident_resources(shape: Shape) -> tuple[int, int, int]:
+    """Of the whole network: LUTs and flip-flops, from one of each module and their counts; and LUTs with wired weights.
+
+    The sources and input converters are mapped for one segment's lanes, and scaled by the lanes that there are.
+    """
+    streams, lanes, layers = shape.streams, shape.segment_lanes, list(pairwise(shape.widths))
+    with targeting("fpga"):
+        neurons = {neuron(streams, n, lanes, accumulates=(n, count) == layers[-1]): count for n, count in layers}
+        shared, inputs = layer(streams, lanes, 1, lanes, accumulates=False), input_stage(streams, lanes)
+        control = controller(shape), judge(shape.groups, shape.total_bits, shape.judging_clocks)
+        top = side_by_side((*neurons, shared, inputs, *control))
+    mapped = xilinx_resources(top, [name for name in top.hierarchy() if re.match(KEPT, name)])
+    counted = [(mapped.total(part.name), count) for part, count in neurons.items()]
+    counted += [(mapped.own(shared.name), sum(shape.widths[:-1]) / lanes)]
+    counted += [(mapped.total(inputs.name), shape.lanes / lanes), *((mapped.total(part.name), 1) for part in control)]
+    luts, flip_flops = sum(np.array([each.luts, each.flip_flops]) * count for each, count in counted)
+    in_segments = sum(
+        count * copies * mapped.total(name).luts
+        for part, count in neurons.items()
+        for name, copies in mapped.instances(part.name).items()
+        if name.startswith("isc_segment")
+    )
+    wired = luts - in_segments + wired_luts_a_weight(shape) * sum(n * count for n, count in layers)
+    return round(luts), round(flip_flops), int(round(wired, -3))
+
+
+def luts() -> None:
+    designs = [Design("isc", range=m, length=length, source="lfsr") for m, length in PAPERS_FPGA] + [Design("isc")]
+    rows = []
+    for design in designs:
+        shape = Shape.of(design, WIDTHS)
+        m, length = shape.streams.range, shape.streams.length
+        clocks, quoted = length + shape.latency, PAPERS_FPGA.get((m, length), ("", ""))
+        ours = *resident_resources(shape), clocks, f"{clocks / PAPERS_CLOCK_MHZ:.3f}"
+        rows.append([shape.streams.source, m, length, *ours, *quoted])
+        print(*rows[-1], flush=True)
+    headers = [
+        "source",
+        "m",
+        "length",
+        "LUTs",
+        "flip-flops",
+        "LUTs, wired",
+        "clocks",
+        "µs at 150 MHz",
+        "paper's LUTs",
+        "paper's µs",
+    ]
+    table("isc-luts", f"{SMALL} with every neuron resident, by synth_xilinx", headers, rows)

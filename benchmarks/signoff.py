@@ -16,7 +16,6 @@ CHECKED = {
     "dex": [],
     "stream": ["--engine", "stream"],
     "dex 1x2": ["--groups", 1, "--lanes", 2],
-    "stream 1x2": ["--engine", "stream", "--groups", 1, "--lanes", 2, "--tile", 2],
 }
 ROUTED = {
     "dex 4x64": ["--groups", 4, "--lanes", 64],

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from dexgen.flows.asic.liberty import Cell, read_liberty
-from dexgen.folder import digest
+from dexgen.folder import Content, digest
 from dexgen.verify.tools import nangate45, require, run_step
 
 DEFINES = ("TETRAMAX",)
@@ -38,6 +38,6 @@ def simulation_models(liberty: Path) -> tuple[str, str]:
         # Storage answers a moment late. With no delay at all, data would race the buffers of a clock tree.
         return re.sub(r"^(\s*\\seq_\w+ )\(", r"\1#0.1 (", kit.verilog.read_text(), flags=re.M), "the library's own"
     script = "read_liberty -ignore_miss_func cells.lib; read_verilog gates.v; proc; write_verilog -noattr models.v"
-    inputs = {"cells.lib": liberty, "gates.v": clock_gate_models(liberty)}
+    inputs: dict[str, Content] = {"cells.lib": liberty, "gates.v": clock_gate_models(liberty)}
     step = run_step("yosys-models", [[require("yosys"), "-q", "-p", script]], inputs, ["models.v"])
     return (step / "models.v").read_text(), "from the Liberty functions"

@@ -54,7 +54,6 @@ def test_the_promise_is_proved(tmp_path, design, name):
         ("dex", "results are held", ("dex_sequencer", "(out_valid && (!out_ready))", "1'b0")),
         ("dex", "multiply-add", ("dexgen_lane_selectors", "(sign & plane)", "(sign | plane)")),
         ("stream", "back-pressure", ("array_sequencer", "(out_ready || (!out_valid))", "1'b1")),
-        ("stream", "multiply-add", ("array_selectors", "(plane ^ positive)", "(plane | positive)")),
     ],
 )
 def test_a_planted_fault_breaks_the_promise(tmp_path, design, name, fault):

@@ -17,8 +17,6 @@ from dexgen.generated import Generated
 from dexgen.hdl import Module
 from dexgen.verify.formal.solver import SIMULATED_ONLY, Method, Verdict, decide, elaborate
 
-WHOLE_LANES = 2
-"""The largest design, in lanes, that is proved whole against a multiply-add."""
 _HERE = Path(__file__).parent
 _WRITE_LATCH = "dexgen_write_latch_"
 _MOST_FAILURES = 8

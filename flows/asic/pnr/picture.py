@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.typing import ColorType
 
 from dexgen.flows.asic.pnr.cells import Placed
 
@@ -32,7 +33,7 @@ def wires(layout: Path) -> dict[str, list[Segment]]:
     return dict(sorted(found.items(), key=lambda item: (len(item[0]), item[0])))
 
 
-def _legend(axes: Axes, colours: dict[str, object]) -> None:
+def _legend(axes: Axes, colours: dict[str, ColorType]) -> None:
     handles = [Patch(color=colour, label=name) for name, colour in colours.items()]
     axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.06), ncols=5, frameon=False, fontsize=8)
 
@@ -47,7 +48,7 @@ def _draw_cells(axes: Axes, cells: Sequence[Placed]) -> None:
 
 
 def _draw_wires(axes: Axes, layers: dict[str, list[Segment]], die_um: float) -> None:
-    colours: dict[str, object] = {layer: colormaps["tab10"](i) for i, layer in enumerate(layers)}
+    colours: dict[str, ColorType] = {layer: colormaps["tab10"](i) for i, layer in enumerate(layers)}
     for i, segments in enumerate(layers.values()):
         axes.add_collection(LineCollection(segments, colors=[colormaps["tab10"](i)], linewidths=40 / die_um))
     _legend(axes, colours)

@@ -11,10 +11,12 @@ from dexgen.emit import top_module
 from dexgen.engines import POLICIES
 from dexgen.engines.dex.exits import settings
 from dexgen.engines.dex.shape import EXTRA_CLOCKS, ONLINE_DELAY, Shape, ceil_log2
-from dexgen.verify.formal.harness import WHOLE_LANES, Property, body
+from dexgen.verify.formal.harness import Property, body
 from dexgen.verify.formal.properties.handshake import results_are_held
 from dexgen.verify.job import MAX_WEIGHT
 
+WHOLE_LANES = 2
+"""The largest design, in lanes, that is proved whole against a multiply-add."""
 _DATAPATH = ("dex_group_*", "dex_stage2_*", "dex_feeder_*")
 
 

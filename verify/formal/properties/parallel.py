@@ -11,4 +11,4 @@ from dexgen.verify.formal.properties.array import array_properties
 
 
 def properties(design: Design) -> Iterator[Property]:
-    yield from array_properties(design, array_of(design))
+    return array_properties(design, array_of(design))

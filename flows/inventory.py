@@ -8,6 +8,7 @@ from dexgen.verify.tools import cache_dir, find, nangate45, require
 from dexgen.verify.tools.cache import installed
 from dexgen.verify.tools.catalog import CATALOG
 from dexgen.verify.tools.kit import NANGATE45
+from dexgen.verify.tools.libpython import libpython
 
 
 def doctor(install: bool = False) -> dict[str, Any]:
@@ -24,6 +25,7 @@ def doctor(install: bool = False) -> dict[str, Any]:
         }
     if install:
         nangate45()
+        libpython()
     kit = installed(NANGATE45.name)
     tools["nangate45"] = {
         "purpose": "the FreePDK45 cell library",

@@ -35,7 +35,8 @@ class Entry:
 
     @property
     def how_to_get(self) -> str:
-        return self.advice or f"`dexgen doctor --install` fetches {self.source}"
+        fetcher = "`dexgen doctor --install`" if self.essential else "the first command that needs it"
+        return self.advice or f"{fetcher} fetches {self.source}"
 
 
 @dataclass(frozen=True)

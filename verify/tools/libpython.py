@@ -17,5 +17,5 @@ def libpython() -> Path:
     if sys.base_prefix != "/usr":
         raise ToolError(f"cocotb needs Python's shared library, and the Python in {sys.base_prefix} has none")
     name = f"libpython{sys.version_info.major}.{sys.version_info.minor}"
-    folder = install(Debian(f"{name}.{sys.version_info.micro}", (f"^{name}(t64)?$",)))
+    folder = install(Debian(f"{name}-{sys.version_info.micro}", (f"^{name}(t64)?$",)))
     return next(folder.glob(f"usr/lib/*/{name}.so.1.0"))

@@ -75,7 +75,7 @@ class Debian:
     with_dependencies: bool = False
 
     def __str__(self) -> str:
-        return f"{self.packages[0]} from Debian or Ubuntu"
+        return f"{self.name.rpartition('-')[0]} from Debian or Ubuntu"
 
     def environment(self, folder: Path) -> dict[str, str]:
         libraries = [*folder.glob("usr/lib/*-linux-gnu"), *folder.glob("lib/*-linux-gnu")]

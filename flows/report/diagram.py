@@ -7,7 +7,9 @@ from typing import Any
 
 WIDTH = 1000
 _TRACK, _GAP, _MARGIN = 15, 24, 34
-_PORT_WIDTH, _PORT_HEIGHT = 190, 24
+_PORT_WIDTH, _PORT_HEIGHT = 220, 24
+_CAPTIONS_WIDTH, _PART_WIDTH = 340, 88  # A block's name and area take the first; each part needs the second.
+_FEW_BLOCKS = 9  # With more, only buses are routed to them.
 
 
 def block_diagram(outline: Mapping[str, Any]) -> dict[str, Any]:
@@ -15,6 +17,8 @@ def block_diagram(outline: Mapping[str, Any]) -> dict[str, Any]:
     blocks = [index for index, node in enumerate(nodes) if node["kind"] == "block"]
     straight = [(a, b, bus) for a, b, bus in outline["edges"] if b == a + 1 and a in blocks and b in blocks]
     routed = [(a, b, bus) for a, b, bus in outline["edges"] if (a, b, bus) not in straight]
+    if crowded := len(blocks) > _FEW_BLOCKS:
+        routed = [(a, b, bus) for a, b, bus in routed if bus or b not in blocks]
     # Each source has a track of its own. The earliest is outermost, so that it crosses few others.
     down = sorted({a for a, b, _ in routed if b > a}, reverse=True)
     up = sorted({a for a, b, _ in routed if b < a})
@@ -31,6 +35,11 @@ def block_diagram(outline: Mapping[str, Any]) -> dict[str, Any]:
         y += _GAP + 10 if blocks and index in (blocks[0], blocks[-1] + 1) else _GAP * is_block
         height = max(52 if is_block else _PORT_HEIGHT, 10 * (most + 1) if is_block else 9 * most)
         node |= {"x": left, "y": y, "width": right - left if is_block else _PORT_WIDTH, "height": height}
+        if is_block:
+            room = right - left - _CAPTIONS_WIDTH
+            largest = sorted(node["parts"], key=lambda name: -node["parts"][name]["area_um2"])
+            node["parts"] = {name: node["parts"][name] for name in largest[: max(0, room // _PART_WIDTH)]}
+            node["pitch"] = min(room // max(len(node["parts"]), 1), 160)
         y += height + 6 * (not is_block)
 
     def pin_y(index: int, source: int, forward: bool) -> int:
@@ -52,4 +61,5 @@ def block_diagram(outline: Mapping[str, Any]) -> dict[str, Any]:
         wires.append({"path": f"M{side} {start}H{track}V{end}H{tip}", "bus": bus})
     first, last = (nodes[blocks[0]], nodes[blocks[-1]]) if blocks else ({"y": 0}, {"y": 0, "height": 0})
     chip = {"y": first["y"] - 26, "height": last["y"] + last["height"] - first["y"] + 44}
-    return {"nodes": nodes, "wires": sorted(wires, key=lambda wire: wire["bus"]), "chip": chip, "height": y + 20}
+    wires.sort(key=lambda wire: wire["bus"])
+    return {"nodes": nodes, "wires": wires, "chip": chip, "height": y + 20, "crowded": crowded}

@@ -5,6 +5,7 @@ A block is a module that synthesis keeps whole; `group_0`, `group_1`, ... are on
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
@@ -32,6 +33,8 @@ def outline(generated: Generated, areas: _Areas | None) -> dict[str, Any]:
     reads: dict[str, set[str]] = defaultdict(set)
     writes: dict[str, set[str]] = defaultdict(set)
     glue = []
+    instances = [item for item in top.items if isinstance(item, ast.InstanceList)]
+    alike = Counter((item.instances[0].name.partition("_")[0], family(item.module)) for item in instances)
     for item in top.items:
         if isinstance(item, ast.InstanceList):
             instance, text = item.instances[0], generated.sources.get(f"{item.module}.v", "")
@@ -41,7 +44,9 @@ def outline(generated: Generated, areas: _Areas | None) -> dict[str, Any]:
             if item.module in generated.flatten:
                 glue.append((read, written))
             else:
-                members[block := re.sub(r"(_\d+)+$", "", instance.name)][item.module] += 1
+                word = instance.name.partition("_")[0]
+                block = word if alike[word, family(item.module)] > 1 else re.sub(r"(_\d+)+$", "", instance.name)
+                members[block][item.module] += 1
                 reads[block] |= read
                 writes[block] |= written
         elif isinstance(item, ast.Assign | ast.Always):
@@ -106,6 +111,11 @@ def family(module: str) -> str:
     return re.sub(r"_\d.*", "", module).partition("_")[2].replace("_", " ") or module
 
 
+def _without(name: str, parent: str) -> str:
+    """`name` less the words at its start that `parent` has too."""
+    return " ".join(itertools.dropwhile(lambda word: word in parent.split(), name.split())) or name
+
+
 def _block(generated: Generated, name: str, modules: Counter[str], areas: _Areas | None) -> dict[str, Any]:
     def whole(module: str) -> float:
         """One instance, with all inside it."""
@@ -117,7 +127,7 @@ def _block(generated: Generated, name: str, modules: Counter[str], areas: _Areas
     for module, copies in modules.items():
         for child, count in generated.modules.get(module, {}).items():
             if child not in generated.flatten:
-                part = parts.setdefault(family(child), {"copies": 0, "area_um2": 0})
+                part = parts.setdefault(_without(family(child), family(module)), {"copies": 0, "area_um2": 0})
                 part["copies"] += copies * count
                 part["area_um2"] += copies * count * whole(child)
     return {

@@ -123,6 +123,8 @@ def _read(typed: Table, folder: Path) -> Spec:
     settings = [option.name for option in SHELL_SETTINGS if any(option.name in merged for merged in tables.values())]
     if settings and not any(point.design.has_shell for point in spec.points):
         raise BadInput(f'{settings[0]} is a setting of the shell: add shell = "axi"')
+    if has_model and any(point.design.has_shell for point in spec.points):
+        raise BadInput("a shell's energy cannot be measured on the gates: leave out `shell`, or the model")
     check_settings(DEFAULT_PERIOD_NS, spec.liberty and spec.path(spec.liberty))
     return spec
 

@@ -133,7 +133,8 @@ def _choose(spec: Spec, rows: list[Row]) -> dict[str, Any]:
     for index, row in enumerate(rows):
         row |= {"pareto": index in front, "recommended": index == best, "name": _name(row, varied)}
     first, last = ["point", *settings, "status", "pareto", "recommended"], ["cause", "details"]
-    columns = [*first, *(name for name in rows[0] if name not in (*first, *last, "name", "exit_status")), *last]
+    found = dict.fromkeys(name for row in rows for name in row)
+    columns = [*first, *(name for name in found if name not in (*first, *last, "name", "exit_status")), *last]
     return {
         "version": __version__,
         "objective": spec.objective,

@@ -64,6 +64,7 @@ def test_an_option_goes_to_the_engines_that_have_it(read):
         ('objective = "enrgy"', "did you mean 'energy'"),
         ('model = "m.onnx"', "a model needs `inputs`"),
         ('plan = "p.json"', "`plan` needs a `model`"),
+        ('model = "a"\ninputs = "x"\nshell = "axi"', "a shell's energy cannot be measured"),
         ('model = ["a", "b"]\ninputs = "x"', "model is one file"),
         (f"groups = {list(range(1, 129))}\nlanes = {list(range(2, 257))}", "32,640 points, over the limit of 4,096"),
         ("format = 2", "upgrade dexgen"),

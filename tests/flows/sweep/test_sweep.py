@@ -79,7 +79,7 @@ def test_the_faster_point_is_passed_over_for_its_accuracy(swept):
     assert "<script" not in page
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_stopped_sweep_resumes_and_repeats_nothing(swept, dexgen, wait_for, tmp_path, how):
     out = shutil.copytree(Path(swept["csv"]).parent, tmp_path / "out")
     (spec := tmp_path / "spec.toml").write_text(f"{SIZE}period = [2, 2.001]")

@@ -10,7 +10,7 @@ from dexgen.blocks.lanes import WEIGHT_BITS
 from dexgen.blocks.select import masked, one_of
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns
-from dexgen.hdl import Bits, Processes, alias, bits, drive, instance, module, port_in, port_out, wire
+from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, instance, module, port_in, port_out, wire
 
 
 @module("array_selectors_{lanes}", flatten=True)
@@ -23,7 +23,8 @@ def selectors(lanes: int, coding: str) -> Processes:
     """
     plane, inverted = port_in("plane", lanes), bits(port_in("inverted", WEIGHT_BITS * lanes))
     low, positive = alias("low", inverted[:-lanes]), alias("positive", inverted[-lanes:])
-    resting, top = wire("resting", lanes), wire("top_words", lanes) if coding != SIGN_MAGNITUDE else Bits()
+    resting = wire("resting", lanes)
+    top: Wiring = wire("top_words", lanes) if coding != SIGN_MAGNITUDE else Bits()
     silenced, low_words = alias("silenced", bits(resting) * (WEIGHT_BITS - 1)), wire("low_words", len(low))
     drive(port_out("words", len(low) + len(top)), bits(low_words) + top)
 

@@ -114,7 +114,7 @@ class Array:
     def sum_bits(self, groups: int) -> int:
         """The width of one beat's sum over that many groups. A complemented sign plane may fill its word."""
         if self.coding == MULTIPLIERS:
-            return (groups * self.lanes * (2**PRODUCT_BITS - 1)).bit_length()
+            return (groups * self.lanes * ((1 << PRODUCT_BITS) - 1)).bit_length()
         most = self.largest_word * self.lanes if self.serial else (2**self.planes - 1) * (2**self.plane_bits - 1)
         return (groups * most).bit_length()
 

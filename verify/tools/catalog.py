@@ -111,7 +111,7 @@ def _version(path: str, option: str, environment: tuple[tuple[str, str], ...]) -
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
-    found = re.search(r"(?<![\w-])v?(\d[\w.+-]*)", done.stdout + done.stderr)
+    found = re.search(r"(?<![\w-])(?:v|nextpnr-)?(\d[\w.+-]*)", done.stdout + done.stderr)
     return found[1] if found and not done.returncode else None
 
 

@@ -21,6 +21,8 @@ def read_toml(path: StrPath, newest_format: int) -> dict[str, Any]:
         typed = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from error
+    if not typed:
+        raise BadInput(f"{path} is empty: it sets nothing")
     table = lower_keys(typed, str(path))
     check_format(Path(path), table.pop("format", 1), newest_format)
     return table

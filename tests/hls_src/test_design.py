@@ -63,6 +63,7 @@ def test_configs_as_people_save_them(tmp_path, text):
         (b"grups = 4", "did you mean 'groups'"),
         (b"self = 4", "unknown design option 'self'"),
         (b"groups = 4\nGroups = 5", "sets 'groups' twice"),
+        (b"", "is empty"),
         (b"groups = ", "not valid TOML"),
         (b"format = 2", "has format 2.*upgrade dexgen"),
         ("groups = 4".encode("utf-16"), "not UTF-8"),

@@ -29,7 +29,7 @@ class Axis:
         if may_log and least > 0 and most / least >= _LOG_SPAN:
             room = (most / least) ** 0.07
             return cls(title, least / room, most * room, True, start, end)
-        room = 0.08 * (most - least or abs(most) or 1)
+        room = 0.08 * (most - least or abs(most) / 10 or 1)
         return cls(title, least - room, most + room, False, start, end)
 
     def __call__(self, value: float) -> float:

@@ -1,0 +1,21 @@
+// Written by dexgen, through MyHDL.
+
+`timescale 1ns/1ps
+
+module dexgen_decoder_2_to_2_below (
+    number,
+    lines
+);
+// lines[i] is high where i equals, is below, or is up to number, as the module's name says.
+
+input [1:0] number;
+output [1:0] lines;
+wire [1:0] lines;
+
+wire [1:0] seed;
+
+assign seed = 2'h3;
+
+assign lines = (~(seed << number));
+
+endmodule

@@ -1,0 +1,93 @@
+"""What holds for the project as a whole: its layers, its manual, its example and its wheel."""
+
+import ast
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import click
+import pytest
+
+import dexgen.flows
+from dexgen.design import Design
+from dexgen.engines import engines
+from dexgen.flows.cli import cli
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+SOURCE = ("hls_src", "verify", "flows", "constraints")
+
+
+def nodes(folder):
+    return [(path, node) for path in (ROOT / folder).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+
+
+def blocks(page, languages="sh"):
+    return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def commands(script):
+    lines = (shlex.split(line, comments=True) for line in script.replace("\\\n", " ").splitlines() if "dexgen " in line)
+    return [words[1:] for words in lines if words and Path(words[0]).name == "dexgen"]
+
+
+@pytest.mark.parametrize(("folder", "above"), [("hls_src", ("verify", "flows")), ("verify", ("flows",))])
+def test_imports_run_one_way(folder, above):
+    imports = [(path, node.module or "") for path, node in nodes(folder) if isinstance(node, ast.ImportFrom)]
+    assert len(imports) > 100
+    assert not [found for found in imports if found[1].startswith(tuple(f"dexgen.{name}" for name in above))]
+
+
+def test_no_flow_branches_on_an_engines_name():
+    tests = [(path, node) for path, node in nodes("flows") if isinstance(node, ast.Compare | ast.MatchValue)]
+    literals = [(path, part.value) for path, node in tests for part in ast.walk(node) if isinstance(part, ast.Constant)]
+    assert literals
+    assert not [found for found in literals if found[1] in engines()]
+
+
+def test_every_command_has_a_python_function():
+    assert len(dexgen.flows.__all__) == len(cli.list_commands(click.Context(cli)))
+    assert all(callable(getattr(dexgen.flows, name)) for name in dexgen.flows.__all__)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_the_manuals_links_lead_somewhere_and_its_commands_parse(page):
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, *arguments in (words for _, script in blocks(page) for words in commands(script)):
+        cli.get_command(click.Context(cli), name).make_context(name, arguments)
+
+
+@pytest.mark.parametrize("name", ["commands", "setup", "synthesis", "verification"])
+def test_the_pages_that_need_no_model_run_as_written(dexgen, tmp_path, name):
+    found = blocks(ROOT / "docs" / f"{name}.md", "sh|python")
+    assert found
+    for language, script in found:
+        if language == "python":
+            subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+        for arguments in commands(script):
+            dexgen(*arguments, cwd=tmp_path)
+
+
+def test_the_committed_design_is_current(tmp_path):
+    """If not: dexgen generate --groups 2 --lanes 8"""
+    dexgen.flows.generate(Design(groups=2, lanes=8), tmp_path)
+    fresh = [path for path in tmp_path.rglob("*") if path.is_file() and path.name != "lock"]
+    committed = ROOT / "generated" / "dex-2x8"
+    assert [p.name for p in fresh if p.read_bytes() != (committed / p.relative_to(tmp_path)).read_bytes()] == []
+
+
+def test_the_wheel_holds_every_source_file_and_one_package(tmp_path):
+    for name in SOURCE:
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    files = [path.relative_to(tmp_path) for name in SOURCE for path in (tmp_path / name).rglob("*") if path.is_file()]
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "."], cwd=tmp_path, check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert packed == {f"dexgen/{str(path).removeprefix('hls_src/')}" for path in files}

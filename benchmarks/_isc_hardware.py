@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
-from _isc_digits import FOLDER, LARGE, PAPERS_DESIGN, SMALL, binary_error, binary_model, digits, model, test_error
+from _isc_digits import FOLDER, LARGE, SMALL, binary_error, binary_model, digits, model, test_error
 from _shared import table
 
 from dexgen.design import Design
@@ -39,7 +39,7 @@ PAPERS_CLOCK_MHZ = 150
 def energy(*chosen: str) -> None:
     """Each engine at its default size, on the first test digits in one batch."""
     designs = {name: Design(name) for name in ("parallel", "stream", "isc")}
-    designs |= {"isc-length-2": Design("isc", length=2), "isc-lfsr-16": PAPERS_DESIGN}
+    designs |= {"isc-length-2": Design("isc", length=2)}
     rows, binary = [], functools.cache(binary_error)
     for label in chosen or designs:
         design, folder = designs[label], FOLDER / label
@@ -116,12 +116,12 @@ def resident_resources(shape: Shape) -> tuple[int, int, int]:
 
 
 def luts() -> None:
-    designs = [Design("isc", range=m, length=length, source="lfsr") for m, length in PAPERS_FPGA] + [Design("isc")]
+    designs = [Design("isc", range=m, length=length, source="lfsr") for m, length in PAPERS_FPGA]
     rows = []
     for design in designs:
         shape = Shape.of(design, WIDTHS)
         m, length = shape.streams.range, shape.streams.length
-        clocks, quoted = length + shape.latency, PAPERS_FPGA.get((m, length), ("", ""))
+        clocks, quoted = length + shape.latency, PAPERS_FPGA[m, length]
         ours = *resident_resources(shape), clocks, f"{clocks / PAPERS_CLOCK_MHZ:.3f}"
         rows.append([shape.streams.source, m, length, *ours, *quoted])
         print(*rows[-1], flush=True)

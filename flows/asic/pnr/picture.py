@@ -66,5 +66,5 @@ def draw(top: str, cells: Sequence[Placed], die_um: float, layout: Path) -> byte
     if layers:
         _draw_wires(panels[1], layers, die_um)
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=130)
+    figure.savefig(png, format="png", dpi=130, bbox_inches="tight")
     return png.getvalue()

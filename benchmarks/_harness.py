@@ -9,12 +9,13 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dexgen.flows.cli.output import print_table
 from dexgen.verify.tools import cache_dir
 
 ROOT = Path(__file__).parents[1]
@@ -83,3 +84,11 @@ def keep(name: str, figures: Mapping[str, Any]) -> None:
     text = json.dumps(figures, indent=2)
     (OUTPUT / f"{name}.json").write_text(text + "\n")
     print(f"{name}: {text}")
+
+
+def table(name: str, title: str, headers: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print a table, and keep it as `build/bench/<name>.md`."""
+    print_table(title, headers, rows)
+    lines = ["| " + " | ".join(map(str, row)) + " |" for row in (headers, ["---"] * len(headers), *rows)]
+    OUTPUT.mkdir(parents=True, exist_ok=True)
+    (OUTPUT / f"{name}.md").write_text("\n".join([title, "", *lines, ""]))

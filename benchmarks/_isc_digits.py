@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from _shared import DATA, OUT, ROOT
+from _harness import DATA, OUTPUT, ROOT
 
 from dexgen.design import Design
 from dexgen.flows.network.inference import infer
@@ -15,7 +15,7 @@ from dexgen.flows.network.layer import Solve
 from dexgen.flows.network.network import exactly, load_network
 from dexgen.flows.network.quantization import quantize, save_model
 
-MNIST, EXAMPLES, FOLDER = DATA / "mnist.npz", ROOT / "examples" / "mnist", OUT / "isc"
+MNIST, EXAMPLES, FOLDER = DATA / "mnist.npz", ROOT / "examples" / "mnist", OUTPUT / "isc"
 SMALL, LARGE = "784-100-200-10", "784-300-600-10"
 PAPERS_DESIGN = Design("isc", range=4, length=16, source="lfsr")
 HELD_OUT = slice(-5000, None)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from _harness import table
 from _isc_digits import FOLDER, LARGE, PAPERS_DESIGN, binary_error, digits, missed_percent, model
-from _shared import table
 from matplotlib.figure import Figure
 
 from dexgen.design import Design

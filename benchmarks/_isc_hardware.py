@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
+from _harness import table
 from _isc_digits import FOLDER, LARGE, SMALL, binary_error, binary_model, digits, model, test_error
-from _shared import table
 
 from dexgen.design import Design
 from dexgen.engines.isc.controller import controller

@@ -16,7 +16,8 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
-from _shared import DATA, OUT, UNET, table, unet_patch
+from _harness import DATA, OUTPUT, table
+from _unet import UNET, unet_patch
 from matplotlib.figure import Figure
 from network import photographs
 from numpy.typing import NDArray
@@ -108,7 +109,7 @@ def workload(name: str) -> Mapping[str, Any]:
 
 @functools.cache
 def built(design: Design) -> tuple[str, dict[str, Any]]:
-    folder = str(OUT / "engines" / "-".join(map(str, design.core.as_dict().values())).translate(_TIDY))
+    folder = str(OUTPUT / "engines" / "-".join(map(str, design.core.as_dict().values())).translate(_TIDY))
     generate(design, folder)
     return folder, synth(folder)
 
@@ -206,7 +207,7 @@ def plot() -> None:
         axes.set_title(title, loc="left", fontsize=10)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
     figure.suptitle("The U-Net on Nangate45 gates at 500 MHz, without memories", fontsize=11)
-    save_figure(figure, OUT / "engines.png")
+    save_figure(figure, OUTPUT / "engines.png")
 
 
 def unet() -> None:

@@ -11,8 +11,8 @@ import tempfile
 from typing import Any
 
 import numpy as np
-from _harness import keep
-from _shared import UNET, table, unet_patch
+from _harness import keep, table
+from _unet import UNET, unet_patch
 
 from dexgen.design import Design
 from dexgen.flows import build_fpga, generate

@@ -11,7 +11,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-from _shared import OUT, UNET, table, unet_patch
+from _harness import OUTPUT, table
+from _unet import UNET, unet_patch
 
 from dexgen.design import Design
 from dexgen.errors import CheckFailed
@@ -159,7 +160,7 @@ def icarus(files: Netlist, netlist: FlatNetlist, program: Program, expected: Tra
 
 def fj_per_mac(design: Design, thresholds: Thresholds, layer: Job) -> tuple[float, float]:
     """Without and with delays, on two filters and a run of 32 windows across the brain."""
-    generate(design, folder := OUT / "glitches" / "design")
+    generate(design, folder := OUTPUT / "glitches" / "design")
     files, model = netlist_of(open_generated(folder)), model_of(design)
     if thresholds != Thresholds():
         layer = replace(layer, thresholds=replace(thresholds, learned=model.learn(layer)))

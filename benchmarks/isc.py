@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from _harness import dexgen
+from _harness import dexgen, table
 from _isc_digits import (
     EXAMPLES,
     FOLDER,
@@ -24,7 +24,6 @@ from _isc_digits import (
 )
 from _isc_faults import faults
 from _isc_hardware import energy, luts
-from _shared import table
 from matplotlib.figure import Figure
 
 from dexgen.design import Design

@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 import numpy as np
-from _harness import DATA, dexgen
-from _shared import UNET, table, unet_patch
+from _harness import DATA, dexgen, table
+from _unet import UNET, unet_patch
 from numpy.typing import NDArray
 from PIL import Image
 

@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from _shared import DATA, OUT, UNET, table, unet_patch
+from _harness import DATA, OUTPUT, table
+from _unet import UNET, unet_patch
 
 from dexgen.design import Design
 from dexgen.flows.asic.gates.activity import Activity
@@ -36,7 +37,7 @@ MOST_WHOLE_CLOCKS = 30_000
 
 
 def synthesised(engine: str) -> tuple[Path, FlatNetlist]:
-    generate(Design(engine), folder := OUT / "power" / engine)
+    generate(Design(engine), folder := OUTPUT / "power" / engine)
     files = netlist_of(open_generated(folder))
     return folder, read_netlist(files.json, files.top, files.liberty)
 

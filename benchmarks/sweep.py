@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from _harness import OUTPUT, ROOT, cold_cache, dexgen, keep
-from _shared import UNET, unet_patch
+from _unet import UNET, unet_patch
 
 
 def timed(*arguments: object) -> tuple[dict[str, Any], Any]:

@@ -18,6 +18,7 @@ from dexgen.flows.asic.roles import Roles
 
 MAX_FANOUT = 32
 _SHARE_OF_LIMIT = 1 / 3  # Of a pin's max_capacitance, which keeps edges near 50 ps in Nangate45.
+_MOST_COPIES = 3
 _TREE_STRENGTH = 4  # The largest buffer of a tree, in multiples of the smallest.
 
 
@@ -72,9 +73,15 @@ class _Bufferer:
                     elif load.pins:
                         sinks[net].append(_Sink(load.capacitance_ff, load.pins, False, connection, i))
 
-        outputs = {net for port in module["ports"].values() if port["direction"] == "output" for net in port["bits"]}
         every_net = (net for wire in module["netnames"].values() for net in wire["bits"] if isinstance(net, int))
         fresh = itertools.count(max(every_net) + 1)
+        outputs = self.output_bits(module)
+        for net, copies in outputs.items():
+            # A parent takes each output bit for a net of its own, so many copies of one need a buffer each.
+            if len(copies) > _MOST_COPIES:
+                sinks[net] += [self.insert(module, net, next(fresh), [copy]) for copy in copies]
+        for port, declared in module["ports"].items():
+            module["netnames"][port]["bits"] = declared["bits"]
         for net in sinks:
             # A net that also leaves the module keeps half its driver for what is outside.
             strength = strengths.get(net, self.usual_ff) / (2 if net in outputs else 1)
@@ -88,6 +95,14 @@ class _Bufferer:
             ]
             for port, declared in module["ports"].items()
         }
+
+    def output_bits(self, module: dict[str, Any]) -> dict[int, list[_Sink]]:
+        """For each net that leaves the module, the port bits that carry it."""
+        found: dict[int, list[_Sink]] = defaultdict(list)
+        for port in (port for port in module["ports"].values() if port["direction"] == "output"):
+            for i, net in enumerate(port["bits"]):
+                found[net].append(_Sink(0.0, 1, False, port["bits"], i))
+        return found
 
     def split(self, sinks: list[_Sink]) -> list[list[_Sink]]:
         """The fewest even runs of neighbouring sinks that one buffer each can drive."""

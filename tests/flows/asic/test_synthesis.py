@@ -8,8 +8,9 @@ from dexgen.constraints import sdc
 from dexgen.design import Design
 from dexgen.errors import ToolError
 from dexgen.flows import generate, synth
-from dexgen.flows.asic.buffering import MAX_FANOUT
+from dexgen.flows.asic.buffering import MAX_FANOUT, add_buffers
 from dexgen.flows.asic.liberty import read_liberty
+from dexgen.flows.asic.roles import Roles
 from dexgen.flows.asic.synthesis import netlist_of
 from dexgen.flows.asic.timing import analyse
 from dexgen.flows.verification import check
@@ -53,6 +54,15 @@ def test_fan_out_is_buffered_across_modules(tmp_path):
         if not library[cell["type"]].pins[pin].is_clock
     )
     assert 16 < max(fanout.values()) <= MAX_FANOUT
+
+
+def test_a_net_on_many_output_bits_is_buffered():
+    copies = {"a": {"direction": "input", "bits": [2]}, "y": {"direction": "output", "bits": [2] * 100}}
+    module = {"ports": copies, "cells": {}, "netnames": {name: {"bits": []} for name in copies}}
+    module["netnames"]["a"]["bits"] = [2]
+    add_buffers({"copies": module}, Roles(read_liberty(nangate45().liberty)))
+    assert len(set(module["netnames"]["y"]["bits"])) == 100
+    assert max(Counter(cell["connections"]["A"][0] for cell in module["cells"].values()).values()) <= MAX_FANOUT
 
 
 def test_the_netlist_computes_what_the_rtl_does(small):

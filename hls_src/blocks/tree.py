@@ -29,9 +29,7 @@ from dexgen.hdl import (
 # Delays in units of a full adder's sum output, which is how static CMOS adder cells compare.
 _CARRY_DELAY = 0.7
 _HALF_ADDER_DELAY = 0.5
-_SAME_TIME = (
-    0.35  # Bits this close share a row of adders, which keeps the Verilog short and fast to simulate.
-)
+_SAME_TIME = 0.35  # Bits this close share a row of adders, which keeps the Verilog short and fast to simulate.
 
 
 class _Timed(NamedTuple):
@@ -42,10 +40,7 @@ class _Timed(NamedTuple):
 def columns_of(words: Iterable[Wiring]) -> list[Bits]:
     """Words of any widths as columns of bits. Shift a word with `constant(0, n) + word`: zeros are dropped."""
     zero = constant(0, 1)
-    return [
-        join(bit for bit in column if bit != zero)
-        for column in zip_longest(*map(bits, words), fillvalue=zero)
-    ]
+    return [join(bit for bit in column if bit != zero) for column in zip_longest(*map(bits, words), fillvalue=zero)]
 
 
 def stack(*heaps: Sequence[Wiring]) -> list[Bits]:
@@ -120,9 +115,7 @@ def _pair_up(columns: Sequence[Bits]) -> tuple[Bits, Bits]:
     words = []
     for row in range(max(2, *map(len, columns))):
         present = [row < len(column) for column in columns]
-        word = join(
-            column[row] if has else constant(0, 1) for column, has in zip(columns, present, strict=True)
-        )
+        word = join(column[row] if has else constant(0, 1) for column, has in zip(columns, present, strict=True))
         words.append((sum(has << j for j, has in enumerate(present)), word))
     count = 0
     while len(words) > 2:

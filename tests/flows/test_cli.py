@@ -64,9 +64,7 @@ def test_a_damaged_design_json(dexgen, small, change, cause):
     [(["--help"], {"numpy", "myhdl"}), (["generate", *map(str, SMALL)], set())],
 )
 def test_help_and_generate_stay_light(tmp_path, arguments, unwanted):
-    program = (
-        f"from dexgen.flows.cli import cli, sys; cli({arguments}, standalone_mode=False); print(*sys.modules)"
-    )
+    program = f"from dexgen.flows.cli import cli, sys; cli({arguments}, standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path, check=True)
     assert not set(loaded.stdout.split()) & {*unwanted, "onnx", "onnxruntime", "numba", "matplotlib", "dask", "jinja2"}
 

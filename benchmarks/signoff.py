@@ -6,10 +6,12 @@ DEXGEN_RCX_RULES may name OpenRCX rules for Nangate45. DEXGEN_BENCH_FULL=1 also 
 from __future__ import annotations
 
 import os
+import time
 from typing import Any
 
 from _harness import cold_cache, dexgen, keep
 
+from dexgen.flows import pnr
 from dexgen.verify.tools import find
 
 CHECKED = {
@@ -36,21 +38,22 @@ def checks(options: list[Any]) -> dict[str, Any]:
     }
 
 
-def layout(options: list[Any], *settings: object) -> dict[str, Any]:
+def layout(options: list[Any], **settings: Any) -> dict[str, Any]:
     with cold_cache() as scratch:
         dexgen("generate", "-o", scratch / "design", *options)
-        done = dexgen("pnr", scratch / "design", *settings, "--json")
-    figures = {key: value for key, value in done.report.items() if key not in ("def", "netlist", "picture")}
-    return {"seconds": done.seconds, "peak_mib": done.peak_mib, **figures}
+        began = time.perf_counter()
+        report = pnr(scratch / "design", **settings)  # Missed timing is a figure here, not a failure.
+    figures = {key: value for key, value in report.items() if key not in ("def", "netlist", "picture")}
+    return {"seconds": round(time.perf_counter() - began), **figures}
 
 
 def main() -> None:
     figures: dict[str, Any] = {name: checks(options) for name, options in CHECKED.items()}
     if find("openroad"):
-        rules = ["--rcx-rules", path] if (path := os.environ.get("DEXGEN_RCX_RULES")) else []
-        figures |= {name: layout(options, *rules) for name, options in ROUTED.items()}
+        rules = os.environ.get("DEXGEN_RCX_RULES") or None
+        figures |= {name: layout(options, rcx_rules=rules) for name, options in ROUTED.items()}
         if os.environ.get("DEXGEN_BENCH_FULL"):
-            figures["stream, to its clock tree"] = layout(CHECKED["stream"], "--until", "timing_repair")
+            figures["stream, to its clock tree"] = layout(CHECKED["stream"], until="clock_tree")
     else:
         figures["layouts"] = "skipped: no OpenROAD"
     keep("signoff", figures)

@@ -16,8 +16,9 @@ setup: .venv/.installed
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
+# One test a core: BLAS threads would only spin while they wait for each other.
 test: setup lint types
-	$(BIN)/python -m pytest -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n auto
 
 lint:
 	$(BIN)/ruff check .

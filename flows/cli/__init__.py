@@ -50,7 +50,8 @@ def _explained(error: Exception) -> DexgenError:
     if isinstance(error, DexgenError):
         return error
     if isinstance(error, OSError):
-        return BadInput(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+        path = error.filename2 or error.filename  # Of a copy or a rename, it is the target that is at fault.
+        return BadInput(": ".join(str(part) for part in (path, error.strerror or error) if part))
     if isinstance(error, ModuleNotFoundError):
         if error.name not in _EXTRAS:
             raise error

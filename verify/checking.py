@@ -58,8 +58,8 @@ class Tally:
         self.exits.update(result.exit_counts())
 
 
-def compare(model: EngineModel, job: Job, got: Result) -> Finding | None:
-    """How `got` differs from the reference, or the reference from plain arithmetic."""
+def compare(model: EngineModel, job: Job, got: Result, timed: bool = False) -> Finding | None:
+    """How `got` differs from the reference, in its clocks too if `timed`; or the reference from plain arithmetic."""
     expected = model.run(job, digits=True)
     for wrong, against in ((got.differs(expected), None), (model.broken_promises(job, expected), job.accumulators)):
         if wrong.any():
@@ -67,6 +67,8 @@ def compare(model: EngineModel, job: Job, got: Result) -> Finding | None:
             if against:
                 return Finding(f"the reference has {_shown(expected, t, k)}, but the sum is {against()[t, k]}", (t, k))
             return Finding(f"expected {_shown(expected, t, k)}; got {_shown(got, t, k)}", (t, k))
+    if timed and got.clocks != expected.clocks:
+        return Finding(f"expected {expected.clocks} clocks; took {got.clocks}")
     return None
 
 
@@ -97,9 +99,7 @@ class Checker:
                 got = self.model.collect(job, player.play(self._program(job)))
             except Misbehaved as error:
                 return Finding(str(error))
-            due = self.model.run(job).clocks
-            late = Finding(f"expected {due} clocks; took {got.clocks}") if got.clocks != due else None
-            return compare(self.model, job, got) or late or got
+            return compare(self.model, job, got, timed=True) or got
 
         tally = Tally()
         for suite, job in self.jobs:

@@ -9,6 +9,7 @@ from dexgen.design import Design
 from dexgen.engines.dex.shape import Shape
 from dexgen.verify import stimulus
 from dexgen.verify.backends import ModelBackend
+from dexgen.verify.checking import compare
 from dexgen.verify.engines import model_of
 from dexgen.verify.engines.dex.layout import lay_out
 from dexgen.verify.engines.dex.stimulus import late_digits
@@ -115,3 +116,11 @@ def test_wide_weights_and_long_sums_are_exact(mode, fan_in):
 def test_the_product_suite_is_exhaustive():
     for job in stimulus.products():
         assert len({(int(x), int(w)) for x in job.x[:, 0] for w in job.w[:, 0]}) == 65_280
+
+
+def test_a_late_result_is_a_finding_only_where_clocks_count():
+    model = model_of(Design(groups=1))
+    job = Job(np.ones((1, 1), np.int8), np.ones((1, 1), np.int8), np.zeros(1, int))
+    late = replace(model.run(job), clocks=31)
+    assert compare(model, job, late) is None
+    assert compare(model, job, late, timed=True).what == "expected 30 clocks; took 31"

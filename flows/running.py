@@ -12,7 +12,7 @@ from dexgen.flows.asic.synthesis import check_settings, synth
 from dexgen.flows.generation import generate
 from dexgen.flows.report.reporting import check_page, write_report
 from dexgen.flows.verification import verify
-from dexgen.options import whole_number
+from dexgen.options import read_seed
 from dexgen.verify.tools import together
 
 
@@ -29,7 +29,7 @@ def run(
     With `pnr`, a design that has passed `verify` is also laid out, and that report is under `pnr`.
     """
     check_settings(period_ns, liberty)
-    whole_number("seed", seed, 0, 2**32 - 1)
+    read_seed(seed)
     if pnr:
         layout.check_ready(design, liberty)
     generated = generate(design, folder)

@@ -18,7 +18,7 @@ from dexgen.flows.asic.pnr.flow import routed_netlist
 from dexgen.flows.asic.synthesis import netlist_of
 from dexgen.folder import Content, digest
 from dexgen.generated import Generated, open_generated
-from dexgen.options import whole_number
+from dexgen.options import read_seed, whole_number
 from dexgen.verify.formal import PROOF_SECONDS
 from dexgen.verify.formal.equivalence import Description, prove_equal
 from dexgen.verify.formal.properties import prove_properties
@@ -51,7 +51,7 @@ def verify(
     The report is the RTL's, with one more under `gates`, `routed` or `formal` for each further check. `passed`
     and `transactions` speak for all of them. A proof that takes over `proof_seconds` has not passed.
     """
-    generated, seed = open_generated(folder), whole_number("seed", seed, 0, 2**32 - 1)
+    generated, seed = open_generated(folder), read_seed(seed)
     proof_seconds = whole_number("proof seconds", proof_seconds, 1, 7 * 24 * 3600)
     if not gates and not formal:
         return verification.verify(folder, seed)

@@ -13,7 +13,7 @@ from dexgen.errors import CheckFailed
 from dexgen.files import StrPath
 from dexgen.folder import Content
 from dexgen.generated import Generated, open_generated
-from dexgen.options import whole_number
+from dexgen.options import read_seed
 from dexgen.verify.backends import Player
 from dexgen.verify.checking import Checker, Mismatch, Tally
 from dexgen.verify.engines import model_of
@@ -29,7 +29,7 @@ _ICARUS_CLOCKS = (600, 2000)  # Of the largest designs and of the smallest: Icar
 
 def verify(folder: StrPath, seed: int = 0) -> dict[str, Any]:
     """Check the Verilog now in `folder`, and write `folder/verify`. A mismatch is in the report, not raised."""
-    generated, seed = open_generated(folder), whole_number("seed", seed, 0, 2**32 - 1)
+    generated, seed = open_generated(folder), read_seed(seed)
     hardware = generated.sources, generated.top, generated.ports
     tools = {tool.name: tool.version for tool in map(require, ("verilator", "iverilog"))}
     icarus_clocks = int(np.clip(1_000_000 // model_of(generated.design).capacity, *_ICARUS_CLOCKS))

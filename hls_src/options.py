@@ -36,6 +36,10 @@ def whole_number(name: str, given: object, least: int, most: int) -> int:
     return number
 
 
+def read_seed(given: object) -> int:
+    return whole_number("seed", given, 0, 2**32 - 1)
+
+
 @dataclass(frozen=True)
 class Integer:
     """A whole number within limits."""

@@ -20,7 +20,7 @@ from dexgen.errors import BadInput
 from dexgen.files import StrPath
 from dexgen.flows.asic.synthesis import check_settings
 from dexgen.flows.sweep.figures import FIGURES
-from dexgen.options import Choice, Option, Subset, Value, unknown, whole_number
+from dexgen.options import Choice, Option, Subset, Value, read_seed, unknown, whole_number
 from dexgen.shell import SHELL, SHELL_SETTINGS
 
 SPEC_FORMAT = 1
@@ -116,7 +116,7 @@ def _read(typed: Table, folder: Path) -> Spec:
         whole_number("batch", table.get("batch", 1), 1, 2**20),
         whole_number("energy_samples", table.get("energy_samples", 1), 1, 2**20),
         _file(table, "liberty"),
-        whole_number("seed", table.get("seed", 0), 0, 2**32 - 1),
+        read_seed(table.get("seed", 0)),
         objective,
         limits,
     )

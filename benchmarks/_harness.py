@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -26,6 +27,7 @@ DATA = Path(os.environ.get("DEXGEN_DATA", ROOT.parent / "shared" / "data"))
 @dataclass(frozen=True)
 class Timed:
     seconds: float
+    cpu_seconds: float
     peak_mib: float
     output: str
 
@@ -58,9 +60,14 @@ def _tree_mib(pid: int) -> float:
     return total
 
 
+def _tools_cpu_seconds() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
 def dexgen(*arguments: object) -> Timed:
-    """Run a command, which must succeed: its wall time, and the peak memory of it and its tools together."""
+    """Run a command, which must succeed: its wall time, and the CPU time and peak memory of it and its tools."""
     command = [Path(sys.executable).with_name("dexgen"), *map(str, arguments)]
+    cpu_before = _tools_cpu_seconds()
     began, samples, finished = time.perf_counter(), [0.0], threading.Event()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
 
@@ -75,7 +82,8 @@ def dexgen(*arguments: object) -> Timed:
             finished.set()
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{errors}")
-    return Timed(round(time.perf_counter() - began, 2), round(max(samples)), output)
+    cpu_seconds = round(_tools_cpu_seconds() - cpu_before, 1)
+    return Timed(round(time.perf_counter() - began, 2), cpu_seconds, round(max(samples)), output)
 
 
 def keep(name: str, figures: Mapping[str, Any]) -> None:

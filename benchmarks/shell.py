@@ -3,20 +3,18 @@
 Name sections (rtl, synth, project) to run only those.
 """
 
-import resource
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from _harness import DATA, ROOT, dexgen, keep
+from _harness import DATA, dexgen, keep
+from _unet import UNET
 
 from dexgen.design import Design
 from dexgen.flows.backends import open_backend
 from dexgen.flows.network.brats import load_case, phantom
 
-UNET = ROOT / "examples" / "unet"
-MODEL = UNET / "unet-int8.onnx"
 SYSTEMS = [("stream", 4, None), ("dex", 8, "plan.json")]
 
 
@@ -28,22 +26,17 @@ def patch(folder: Path) -> Path:
     return folder / "patch.npy"
 
 
-def cpu_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
 def rtl(folder: Path) -> dict[str, object]:
-    figures, outputs, command = {}, [], ["infer", MODEL, patch(folder), "--engine", "stream", "--json"]
+    figures, outputs, command = {}, [], ["infer", UNET, patch(folder), "--engine", "stream", "--json"]
     for shell in ("axi", "none"):
         open_backend("rtl", Design("stream", shell=shell))
         runs = {}
         for on in ("model", "rtl"):
-            before = cpu_seconds()
             runs[on] = dexgen(*command, "--shell", shell, "--on", on, "-o", folder / "out.npz")
             figures[f"{on}, shell {shell}"] = {
                 "clocks": runs[on].report["clocks"],
                 "seconds": runs[on].seconds,
-                "cpu_seconds": round(cpu_seconds() - before, 1),
+                "cpu_seconds": runs[on].cpu_seconds,
                 "peak_mib": runs[on].peak_mib,
             }
             outputs.append((folder / "out.npz").read_bytes())
@@ -66,8 +59,8 @@ def synth(folder: Path) -> dict[str, object]:
 def project(folder: Path) -> dict[str, object]:
     figures, kept = {}, ("latency_ms", "area_mm2", "energy_mj", "clocks", "divergence", "terms", "memory")
     for engine, outputs, plan in SYSTEMS:
-        design, exits = ["--engine", engine, "--outputs", outputs], ["--plan", UNET / plan] if plan else []
-        report = dexgen("project", MODEL, "--input", patch(folder), *design, *exits, "--json").report
+        design, exits = ["--engine", engine, "--outputs", outputs], ["--plan", UNET.with_name(plan)] if plan else []
+        report = dexgen("project", UNET, "--input", patch(folder), *design, *exits, "--json").report
         figures[f"{engine} x {outputs}, {plan or 'exact'}"] = {name: report[name] for name in kept}
     return figures
 

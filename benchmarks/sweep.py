@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import resource
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +13,8 @@ from _unet import UNET, unet_patch
 
 def timed(*arguments: object) -> tuple[dict[str, Any], Any]:
     """Wall time, the CPU time of dexgen and all its tools, and their peak memory; and the command's report."""
-
-    def cpu_seconds() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    before, run = cpu_seconds(), dexgen(*arguments, "--json")
-    return {"seconds": run.seconds, "cpu_seconds": round(cpu_seconds() - before, 1), "mib": run.peak_mib}, run.report
+    run = dexgen(*arguments, "--json")
+    return {"seconds": run.seconds, "cpu_seconds": run.cpu_seconds, "mib": run.peak_mib}, run.report
 
 
 def main() -> None:

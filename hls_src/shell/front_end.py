@@ -15,7 +15,6 @@ from dexgen.shell.rounding import ROUNDING_STAGES, rounder
 from dexgen.shell.shape import RESCALE_BITS, RESCALE_SHIFT_BITS, VECTOR_BYTES
 
 RESCALE_STAGES = 2 + ROUNDING_STAGES
-BLEND_STAGES = 2
 VECTOR_BITS = 8 * VECTOR_BYTES
 
 

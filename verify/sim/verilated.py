@@ -15,7 +15,7 @@ from pathlib import Path
 from dexgen.errors import CheckFailed
 from dexgen.folder import Content
 from dexgen.generated import TopPort
-from dexgen.verify.tools import Command, Step, StepFailed, Tool, cores, once, require, run_step, together
+from dexgen.verify.tools import Command, StepFailed, Tool, cores, once, require, run_step, together
 
 log = logging.getLogger(__name__)
 
@@ -86,16 +86,12 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort])
         "unique",
     ]
     command: Command = [require("verilator"), *options, "ports.vlt", *sources]
-
-    def translate() -> Step:
-        try:
-            return run_step("verilate", [command], {**sources, "ports.vlt": "\n".join(control)}, ["cpp/Vtop.h"])
-        except StepFailed as failure:
-            if found := re.search(r"^%Error[\w-]*: (\w+\.v:\d+.*)", failure.step.log, re.M):
-                raise CheckFailed(f"the Verilog does not compile: {found[1]}") from failure
-            raise
-
-    translated = translate()
+    try:
+        translated = run_step("verilate", [command], {**sources, "ports.vlt": "\n".join(control)}, ["cpp/Vtop.h"])
+    except StepFailed as failure:
+        if found := re.search(r"^%Error[\w-]*: (\w+\.v:\d+.*)", failure.step.log, re.M):
+            raise CheckFailed(f"the Verilog does not compile: {found[1]}") from failure
+        raise
     if not translated.cached:
         log.info("Compiling %s with Verilator", top)
     headers = {path.name: path for path in sorted((translated / "cpp").glob("*.h"))}

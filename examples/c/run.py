@@ -13,10 +13,10 @@ import numpy as np
 from dexgen.errors import BadInput, DexgenError
 from dexgen.generated import Generated, open_generated
 from dexgen.verify.job import Job
+from dexgen.verify.scales import Scales
 from dexgen.verify.shell.backend import ShellBackend
 from dexgen.verify.shell.picture import Picture
 from dexgen.verify.shell.verilated import link_with_host
-from dexgen.verify.shell.weights import Scales
 from dexgen.verify.tools import require, run_step
 
 HERE = Path(__file__).parent

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dexgen.verify.scales import Scales
+
 MULTIPLIER_BITS = 30
 MAX_SHIFT = 62
 ACCUMULATOR_BITS = 32
@@ -15,18 +17,8 @@ ACCUMULATOR_BITS = 32
 
 
 @dataclass(frozen=True)
-class Requantization:
-    """`clip(round(a * multiplier / 2**shift) + zero_point, low, high)`, with ties to even as in ONNX.
-
-    `multiplier` and `shift` have an entry for each filter. `low` and `high` include any ReLU or Clip.
-    """
-
-    multiplier: NDArray[np.int64]
-    shift: NDArray[np.int64]
-    zero_point: int
-    low: int
-    high: int
-    dtype: np.dtype[Any]
+class Requantization(Scales):
+    """Scales chosen for a layer, and applied as ONNX rounds. `low` and `high` include any ReLU or Clip."""
 
     @classmethod
     def of(

@@ -19,7 +19,6 @@ from dexgen.shell.shape import KERNEL, MAX_STRIDE
 from dexgen.verify.job import Job, Result
 from dexgen.verify.shell.backend import Answer, ShellBackend, Task
 from dexgen.verify.shell.picture import Picture
-from dexgen.verify.shell.weights import Scales
 
 
 def _pictures(layer: Layer, samples: Sequence[Tensors]) -> list[Picture]:
@@ -74,7 +73,7 @@ class ShellMeter(Meter):
             for group, job in enumerate(jobs):
                 own = [replace(band, pixels=band.pixels[..., group * channels :][..., :channels]) for band in bands]
                 outputs.append(_of_filters(layer.operands.output, slice(group * filters, (group + 1) * filters)))
-                scales = Scales(**vars(outputs[-1])) if isinstance(outputs[-1], Requantization) else None
+                scales = outputs[-1] if isinstance(outputs[-1], Requantization) else None
                 tasks.append(Task(self.prepared(layer, group, job), own, scales))
             parts = []
             for task, output, answer in zip(tasks, outputs, self.backend.convolve(tasks), strict=True):

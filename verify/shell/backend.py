@@ -16,11 +16,11 @@ from dexgen.verify.backends import Backend, check_thresholds
 from dexgen.verify.engines import model_of
 from dexgen.verify.job import Ints, Job, Result
 from dexgen.verify.passes import pass_jobs
+from dexgen.verify.scales import Scales
 from dexgen.verify.shell.adapters import adapter_of
 from dexgen.verify.shell.convolution import Convolution, Convolved
 from dexgen.verify.shell.device import Device
 from dexgen.verify.shell.picture import Picture
-from dexgen.verify.shell.weights import Scales
 
 
 class Task(NamedTuple):

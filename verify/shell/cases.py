@@ -13,6 +13,7 @@ from numpy.random import Generator
 from dexgen.shell.registers import Error, Operation
 from dexgen.shell.shape import KERNEL, MULTIPLIER_BITS, TAPS, VECTOR_BYTES, Shape
 from dexgen.verify.job import MODES, Ints, Job, Thresholds
+from dexgen.verify.scales import Scales
 from dexgen.verify.shell import reference
 from dexgen.verify.shell.backend import ShellBackend
 from dexgen.verify.shell.convolution import Convolution
@@ -20,7 +21,6 @@ from dexgen.verify.shell.device import Outcome, Transfer
 from dexgen.verify.shell.front_end import Mix
 from dexgen.verify.shell.picture import Picture
 from dexgen.verify.shell.reference import Rescale
-from dexgen.verify.shell.weights import Scales
 from dexgen.verify.stimulus import KINDS, Kind, spread
 
 _SIZES = ((1, 1), (2, 3), (5, 1), (3, 7), (1, 6), (4, 4), (7, 5), (2, 19))

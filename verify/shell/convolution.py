@@ -19,12 +19,13 @@ from dexgen.shell.shape import KERNEL, RAW_VALUE_BITS, TAPS, VECTOR_BYTES, Shape
 from dexgen.shell.windows import WINDOW_STAGES
 from dexgen.verify.job import Exit, Ints, Job, Result
 from dexgen.verify.program import to_signed
+from dexgen.verify.scales import Scales
 from dexgen.verify.shell.adapters import EngineAdapter
 from dexgen.verify.shell.device import Outcome, Transfer, padded_to
 from dexgen.verify.shell.picture import Picture
 from dexgen.verify.shell.reference import requantize
 from dexgen.verify.shell.rounds import arrivals, pacings, setups_of
-from dexgen.verify.shell.weights import Scales, compile_weights, pace_of, weight_beats
+from dexgen.verify.shell.weights import compile_weights, pace_of, weight_beats
 
 _OPERATION_CLOCKS = 5  # The check, the last write to the buffer, and the last beat out.
 _ROUND_CLOCKS = WINDOW_STAGES + COLLECTOR_STAGES + 4  # With the launch, two in the queue, and the end.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dexgen.verify.job import Ints
-from dexgen.verify.shell.weights import Scales
+from dexgen.verify.scales import Scales
 
 Int8s = NDArray[np.int8]
 

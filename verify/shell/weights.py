@@ -4,36 +4,19 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dexgen.emit import top_module
 from dexgen.shell.records import RUN, SCALE, Record, records_of
 from dexgen.shell.shape import Shape
 from dexgen.verify.job import Ints
 from dexgen.verify.program import Beats
+from dexgen.verify.scales import Scales
 from dexgen.verify.shell.adapters import Steps
 from dexgen.verify.shell.device import padded_to
 from dexgen.verify.shell.rounds import Round
 from dexgen.verify.sim.channels import Channel, Rows
-
-
-@dataclass(frozen=True)
-class Scales:
-    """A result is `clip(round(a * multiplier / 2**shift) + zero_point, low, high)`, with ties to even.
-
-    There is a multiplier, under 2**30, and a shift for each filter. `dtype` is int8 or uint8.
-    """
-
-    multiplier: NDArray[np.int64]
-    shift: NDArray[np.int64]
-    zero_point: int
-    low: int
-    high: int
-    dtype: np.dtype[Any]
 
 
 @functools.lru_cache(maxsize=16)

@@ -24,6 +24,7 @@ from dexgen.verify.formal.equivalence import Description, prove_equal
 from dexgen.verify.formal.properties import prove_properties
 from dexgen.verify.formal.solver import PROVED, Verdict
 from dexgen.verify.sim.cosim import Cosimulation
+from dexgen.verify.tally import failed_report
 from dexgen.verify.tools import StepFailed, nangate45, require
 
 log = logging.getLogger(__name__)
@@ -73,7 +74,6 @@ def verify(
 
 def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) -> dict[str, Any]:
     """All the stimulus on two-valued gates that power up at random, and some under Icarus, where they power up as X."""
-    from dexgen.flows.asic.gate_checking import GateChecker
     from dexgen.flows.asic.gates.netlist import read_netlist
     from dexgen.flows.asic.gates.simulator import GateSimulator
 
@@ -89,9 +89,9 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
         except (BadInput, StepFailed, KeyError) as error:
             raise CheckFailed(f"{path} is not a netlist of this design: {error}") from error
         clocks = int(np.clip(_ICARUS_CELL_CLOCKS // flat.size, *_ICARUS_CLOCKS))
-        report, files = verification.check(generated, {"gates": player}, [(bench, clocks)], seed, GateChecker)
+        report, files = verification.check(generated, {"gates": player}, [(bench, clocks)], seed)
     except CheckFailed as error:
-        report = {"passed": False, "transactions": 0, "seed": seed, "failure": str(error)}
+        report = failed_report(seed, error)
     report |= {"netlist": str(path.relative_to(generated.folder)), "netlist_digest": digest(path)}
     report |= {"cell_models": origin, "tools": {"iverilog": require("iverilog").version}}
     return verification.saved(generated, section, report, files)

@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Protocol
 
 from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.verify.engines import EngineModel, model_of
 from dexgen.verify.job import Job, Result, Thresholds
 from dexgen.verify.passes import run_in_passes
-from dexgen.verify.program import Program, Trace
-
-
-class Player(Protocol):
-    """A simulator of one design's ports."""
-
-    def play(self, program: Program) -> Trace: ...
+from dexgen.verify.program import Player
 
 
 def check_thresholds(model: EngineModel, thresholds: Thresholds) -> None:

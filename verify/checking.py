@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dexgen.verify.backends import Player
 from dexgen.verify.engines import EngineModel
 from dexgen.verify.job import Exit, Job, Result
-from dexgen.verify.program import Program
+from dexgen.verify.program import Player, Program
 from dexgen.verify.shrink import shrink
 from dexgen.verify.sim.channels import Misbehaved
 from dexgen.verify.sim.cosim import Cosimulation, Episode
+from dexgen.verify.tally import Tally
 
 log = logging.getLogger(__name__)
 
 # The chances of a stall and of back-pressure, taken in turn by the episodes.
 _HANDLING = ((0.3, 0.3), (0.0, 0.8), (0.6, 0.0), (0.0, 0.0))
 _PLAYER_TRIES, _COCOTB_TRIES = 300, 12
+_PIECE_CLOCKS = 4000
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,25 @@ class Mismatch:
     finding: Finding
     episodes: Sequence[Episode]
 
+    def described(self, seed: int) -> str:
+        job, (t, k) = self.job, self.finding.at or (0, 0)
+        lanes = np.flatnonzero((job.x[t] != 0) | (job.w[k] != 0))
+        terms = [f"lane {i}: {job.x[t, i]} * {job.w[k, i]}" for i in lanes[:8]]
+        terms += [f"and {len(lanes) - 8} more"] * (len(lanes) > 8)
+        size = f"{job.shape[0]} x {job.shape[1]} transactions of fan-in {job.fan_in}"
+        settings = f"mode {job.mode}, skip {job.thresholds.skip}, prune {job.thresholds.prune}"
+        return (
+            f"mismatch in the suite {self.suite!r} under {self.simulator}, with seed {seed}\n"
+            f"  smallest failing job: {size}, {settings}\n"
+            f"  transaction ({t}, {k}), {job.x.dtype}: {', '.join(terms) or 'all lanes zero'}; bias {job.bias[k]}\n"
+            f"  {self.finding.what}"
+        )
+
 
 @dataclass
-class Tally:
-    """What has been checked so far, and the first mismatch."""
+class Checked(Tally):
+    """A tally up to the first mismatch."""
 
-    suites: Counter[str] = field(default_factory=Counter)
-    exits: Counter[str] = field(default_factory=Counter)
-    clocks: int = 0
-    resets: int = 0
     mismatch: Mismatch | None = None
 
     def add(self, suite: str, result: Result) -> None:
@@ -91,21 +101,18 @@ class Checker:
     def _program(self, job: Job) -> Program:
         return self.model.program(job, np.random.default_rng(self.seed))
 
-    def on_player(self, player: Player, simulator: str) -> Tally:
+    def on_player(self, player: Player, simulator: str) -> Checked:
         """Every job with no stalls, where the clocks too must be the reference's."""
 
         def attempt(job: Job) -> Result | Finding:
-            try:
-                got = self.model.collect(job, player.play(self._program(job)))
-            except Misbehaved as error:
-                return Finding(str(error))
-            return compare(self.model, job, got, timed=True) or got
+            return next(self._outcomes(player, [job]))
 
-        tally = Tally()
-        for suite, job in self.jobs:
+        tally, cases = Checked(), self.jobs if player.copies == 1 else self._pieces()
+        outcomes = self._outcomes(player, [job for _, job in cases])
+        for suite, job in cases:
             if suite not in tally.suites:
                 log.info("Checking: %s", suite)
-            outcome = attempt(job)
+            outcome = next(outcomes)
             if isinstance(outcome, Finding):
                 job, finding = self._smallest(job, outcome, attempt, _PLAYER_TRIES)
                 tally.mismatch = Mismatch(suite, simulator, job, finding, [Episode(self._program(job))])
@@ -114,13 +121,41 @@ class Checker:
             tally.clocks += outcome.clocks
         return tally
 
-    def on_cocotb(self, bench: Cosimulation, clocks: int) -> Tally:
+    def _outcomes(self, player: Player, jobs: Sequence[Job]) -> Iterator[Result | Finding]:
+        """What each job gives, as far as the first finding."""
+        for batch in (jobs[first : first + player.copies] for first in range(0, len(jobs), player.copies)):
+            try:
+                traces = player.play_together([self._program(job) for job in batch])
+            except Misbehaved as error:
+                if len(batch) == 1:
+                    yield Finding(str(error))
+                    return
+                alone = [next(self._outcomes(player, [job])) for job in batch]
+                if not any(isinstance(outcome, Finding) for outcome in alone):
+                    raise  # No one job is to blame.
+                yield from alone
+                return
+            for job, trace in zip(batch, traces, strict=True):
+                got = self.model.collect(job, trace)
+                yield compare(self.model, job, got, timed=True) or got
+
+    def _pieces(self) -> list[tuple[str, Job]]:
+        """The jobs with the long ones cut up, shortest first, so that no copy of a design waits long for another."""
+        pieces = []
+        for suite, job in self.jobs:
+            (windows, filters), (_, held) = job.shape, self.model.tile(job)
+            step = held * max(1, filters * _PIECE_CLOCKS // (held * self.model.run(job).clocks))
+            spans = (slice(first, min(first + step, filters)) for first in range(0, filters, step))
+            pieces += [(suite, self.model.part(job, np.arange(windows), span)) for span in spans]
+        return sorted(pieces, key=lambda piece: self.model.run(piece[1]).clocks)
+
+    def on_cocotb(self, bench: Cosimulation, clocks: int) -> Checked:
         """Pieces of jobs from every suite, about `clocks` in all, with no reset between them but those mid-way."""
         log.info("Checking stalls, back-pressure and resets under %s", bench.simulator)
         chosen = self._sample(clocks)
         episodes = [self._episodes(job, i) for i, (_, job) in enumerate(chosen)]
         played = bench.play([episode for group in episodes for episode in group])
-        tally, done = Tally(clocks=played.clocks), 0
+        tally, done = Checked(clocks=played.clocks), 0
         for i, (suite, job) in enumerate(chosen):
             done += len(episodes[i])
             got = self.model.collect(job, played.traces[done - 1]) if done <= len(played.traces) else None

@@ -10,7 +10,8 @@ of little-endian bytes, as `pack` makes.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -61,6 +62,20 @@ class Trace:
 
     channels: Mapping[str, Mapping[str, NDArray[Any]]]
     clocks: int
+
+
+class Player(ABC):
+    """A simulator of one design's ports, which plays each program from reset and with no stalls."""
+
+    copies = 1
+    """How many programs it plays in the time of one."""
+
+    @abstractmethod
+    def play_together(self, programs: Sequence[Program]) -> list[Trace]:
+        """A trace for each of up to `copies` programs. Raises `Misbehaved` if any of them hangs or runs on."""
+
+    def play(self, program: Program) -> Trace:
+        return self.play_together([program])[0]
 
 
 def pack(bits: NDArray[Any]) -> NDArray[np.uint8]:

@@ -11,16 +11,14 @@ import numpy as np
 
 from dexgen.constraints import render
 from dexgen.flows.fpga.mapping import Mapped
-from dexgen.flows.verification import check
+from dexgen.flows.verification import check_verilog
 from dexgen.folder import Content
 from dexgen.generated import Generated
 from dexgen.shell.memory import size_of
 from dexgen.verify.checking import Checker
 from dexgen.verify.engines import EngineModel
 from dexgen.verify.job import Job
-from dexgen.verify.shell.checking import check_shell
 from dexgen.verify.sim.cosim import Cosimulation
-from dexgen.verify.sim.player import VerilatorPlayer
 from dexgen.verify.tools import require, run_step
 
 _HERE = Path(__file__).parent
@@ -67,11 +65,6 @@ def replay(generated: Generated, mapped: Mapped, seed: int) -> dict[str, Any]:
     if strays := [name for name in as_rtl if not size_of(name)]:
         return {"passed": None, "transactions": 0, "skipped": f"Yosys has no model of the block RAM in {strays[0]}"}
     netlist = replace(generated, sources={"logic.v": _logic(mapped, generated.top, as_rtl)})
-    hardware = netlist.sources, netlist.top, netlist.ports
-    benches = [(Cosimulation("verilator", *hardware), _BENCH_CLOCKS)]
-    if generated.design.has_shell:
-        report = check_shell(netlist, benches, seed)
-    else:
-        players = {"verilator": VerilatorPlayer(*hardware, monitors=True)}
-        report, _ = check(netlist, players, benches, seed, _BriefChecker)
+    bench = Cosimulation("verilator", netlist.sources, netlist.top, netlist.ports)
+    report, _ = check_verilog(netlist, [(bench, _BENCH_CLOCKS)], seed, _BriefChecker)
     return {**report, "memories_as_rtl": as_rtl}

@@ -10,7 +10,10 @@ from dexgen.errors import ToolError
 from dexgen.flows import generate, simulate, verify
 from dexgen.flows.verification import check
 from dexgen.generated import open_generated
+from dexgen.verify.checking import Checker
+from dexgen.verify.engines import model_of
 from dexgen.verify.engines.dex import Model
+from dexgen.verify.sim.channels import Misbehaved
 from dexgen.verify.sim.cosim import Cosimulation
 from dexgen.verify.sim.player import VerilatorPlayer
 
@@ -97,6 +100,28 @@ def test_verilog_that_does_not_compile_fails_the_check(small):
     report = verify(small)
     assert not report["passed"]
     assert "does not compile: dex_pe.v" in report["failure"]
+
+
+def test_a_batch_that_hangs_is_narrowed_to_its_job_or_else_fails_whole(small):
+    class Batched(VerilatorPlayer):
+        copies = 8
+
+        def play_together(self, programs):
+            if self.hangs(programs):
+                raise Misbehaved("it hung")
+            return super().play_together(programs)
+
+    generated, parts = hardware(small)
+    player, checker = Batched(*parts), Checker(model_of(generated.design), 0)
+    checker.jobs = [(suite, job) for suite, job in checker.jobs if suite == "extremes"]
+    player.hangs = lambda programs: False
+    assert checker.on_player(player, "batched").transactions == 8 * len(checker.jobs) > 64
+    player.hangs = lambda programs: any(program.results > 1 for program in programs)
+    mismatch = checker.on_player(player, "batched").mismatch
+    assert mismatch.finding.what == "it hung" and np.prod(mismatch.job.shape) == 2
+    player.hangs = lambda programs: len(programs) > 1
+    with pytest.raises(Misbehaved):
+        checker.on_player(player, "batched")
 
 
 def test_an_exit_that_never_fires_fails(small, monkeypatch):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import itertools
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from dexgen.engines import POLICY_NAMES
 from dexgen.errors import CheckFailed
 from dexgen.generated import Generated
 from dexgen.verify.shell.backend import ShellBackend
@@ -19,6 +20,7 @@ from dexgen.verify.shell.cosim import RoughShell
 from dexgen.verify.shell.device import Device
 from dexgen.verify.shell.verilated import VerilatedShell
 from dexgen.verify.sim.cosim import Cosimulation
+from dexgen.verify.tally import Tally, report_of
 from dexgen.verify.tools import together
 
 log = logging.getLogger(__name__)
@@ -68,29 +70,18 @@ def check_shell(generated: Generated, benches: Sequence[tuple[Cosimulation, int]
     tasks = [functools.partial(first_failure, *play, name not in rough) for name, play in plays.items()]
     failures = dict(zip(plays, together(tasks), strict=True))
 
-    runs, suites, counters = {}, Counter[str](), Counter[str]()
-    for name, (_, played) in plays.items():
-        passed = () if failures[name] else played
-        for case in passed:
-            suites[case.suite] += case.counters["transactions"] or len(case.transfers)
-            counters.update(case.counters)
-        clocks, resets = (
-            (rough[name][0].clocks, rough[name][0].resets) if name in rough else (sum(c.clocks for c in passed), 0)
-        )
-        runs[name] = {
-            "transactions": sum(case.counters["transactions"] for case in passed),
-            "clocks": clocks,
-            "resets": resets,
-        }
-    exits = {policy: counters[f"exits_{policy}"] for policy in generated.design.policies}
-    exits = {"full": counters["transactions"] - sum(exits.values()), **exits}
-    causes = [f"mismatch under {name} with seed {seed}, {failure}" for name, failure in failures.items() if failure]
-    causes += [f"the {name} exit never fired, so it has not been checked" for name, count in exits.items() if not count]
-    report = {"passed": not causes, "transactions": counters["transactions"], "seed": seed}
-    return {
-        **report,
-        "suites": dict(suites),
-        "exits": exits,
-        "runs": runs,
-        **({"failure": causes[0]} if causes else {}),
-    }
+    tallies = {name: _tally(() if failures[name] else played) for name, (_, played) in plays.items()}
+    for name, (device, _) in rough.items():
+        tallies[name].clocks, tallies[name].resets = device.clocks, device.resets
+    causes = (f"mismatch under {name} with seed {seed}, {failure}" for name, failure in failures.items() if failure)
+    return report_of(tallies, generated.design.policies, seed, next(causes, None))
+
+
+def _tally(passed: Sequence[Case]) -> Tally:
+    """A suite whose cases have no transactions counts their operations."""
+    tally = Tally(clocks=sum(case.clocks for case in passed))
+    for case in passed:
+        exits = {policy: case.counters[f"exits_{policy}"] for policy in POLICY_NAMES}
+        tally.exits.update(exits, full=case.counters["transactions"] - sum(exits.values()))
+        tally.suites[case.suite] += case.counters["transactions"] or len(case.transfers)
+    return tally

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dexgen.folder import Content
 from dexgen.generated import TopPort
-from dexgen.verify.program import RESULTS, Program, Trace
+from dexgen.verify.program import RESULTS, Player, Program, Trace
 from dexgen.verify.sim.channels import Channel, Misbehaved, channels_of, decode, encode
 from dexgen.verify.sim.verilated import verilate
 from dexgen.verify.tools import once
@@ -43,7 +43,7 @@ def _binding(channels: Sequence[Channel], ports: Sequence[TopPort]) -> str:
     )
 
 
-class VerilatorPlayer:
+class VerilatorPlayer(Player):
     """Compiles Verilog once, then plays programs on it, each from reset. Monitors are kept only if asked."""
 
     def __init__(
@@ -56,7 +56,10 @@ class VerilatorPlayer:
         files["binding.cpp"] = _binding(self.channels, ports)
         self.executable = self.model.link("player", files, ["binding.cpp", "player.cpp"])
 
-    def play(self, program: Program) -> Trace:
+    def play_together(self, programs: Sequence[Program]) -> list[Trace]:
+        return list(map(self._play, programs))
+
+    def _play(self, program: Program) -> Trace:
         inputs = {"program.bin": encode(program, self.channels)}
         outputs = [f"{name}.bin" for name in self.watched]
         with once("play", [[str(self.executable), *self.watched]], inputs, outputs, _PLAY_SECONDS) as step:

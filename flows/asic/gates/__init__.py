@@ -1,7 +1,7 @@
 """Zero-delay simulation of a synthesised netlist, on up to 64 stimuli at once."""
 
 from dexgen.generated import Generated
-from dexgen.verify.backends import Player
+from dexgen.verify.program import Player
 
 
 def gates_player(generated: Generated) -> Player:

@@ -13,7 +13,7 @@ from dexgen.flows.asic.gates.harness import Harness
 from dexgen.flows.asic.gates.logic import OUT, lower
 from dexgen.flows.asic.gates.netlist import CLOCK, FlatNetlist
 from dexgen.flows.asic.gates.schedule import schedule
-from dexgen.verify.program import Program, Trace
+from dexgen.verify.program import Player, Program, Trace
 from dexgen.verify.sim.channels import Misbehaved
 
 RESET = "rst"
@@ -30,12 +30,14 @@ class Run:
     team_toggles: NDArray[np.uint32]
 
 
-class GateSimulator:
+class GateSimulator(Player):
     """Sixty-four copies of a netlist, two-valued and without delays.
 
     Storage powers up at random, so a design that needs more than its reset gives wrong results.
     What reset does not clear, such as weights, carries over from one program to the next.
     """
+
+    copies = kernel.COPIES
 
     def __init__(self, netlist: FlatNetlist, seed: int = 0) -> None:
         self.netlist = netlist
@@ -52,8 +54,8 @@ class GateSimulator:
         self._harness = Harness(netlist)
         values[self._harness.always_ready] = _ALL
 
-    def play(self, program: Program) -> Trace:
-        return self.run([program]).traces[0]
+    def play_together(self, programs: Sequence[Program]) -> list[Trace]:
+        return self.run(programs).traces
 
     def run(self, programs: Sequence[Program]) -> Run:
         """Reset, then play up to 64 programs side by side. Each is counted until it ends."""

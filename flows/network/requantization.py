@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dexgen.shell.shape import MULTIPLIER_BITS
 from dexgen.verify.scales import Scales
 
-MULTIPLIER_BITS = 30
 MAX_SHIFT = 62
 ACCUMULATOR_BITS = 32
 """Of the magnitude, so that an accumulator times a multiplier, with its rounding, fits int64."""
@@ -18,7 +18,7 @@ ACCUMULATOR_BITS = 32
 
 @dataclass(frozen=True)
 class Requantization(Scales):
-    """Scales chosen for a layer, and applied as ONNX rounds. `low` and `high` include any ReLU or Clip."""
+    """Scales chosen for a layer. `low` and `high` include any ReLU or Clip."""
 
     @classmethod
     def of(
@@ -29,17 +29,6 @@ class Requantization(Scales):
         shift = np.minimum(MULTIPLIER_BITS - np.frexp(ratio)[1].astype(np.int64), MAX_SHIFT)
         multiplier = np.minimum(np.rint(np.ldexp(ratio, shift)).astype(np.int64), 2**MULTIPLIER_BITS - 1)
         return cls(multiplier, shift, zero_point, low, high, dtype)
-
-    def __call__(self, accumulators: NDArray[np.int64]) -> NDArray[Any]:
-        """`accumulators` is (windows, filters)."""
-        wide = accumulators * self.multiplier
-        odd = wide >> self.shift
-        odd &= 1
-        wide += odd
-        wide += (1 << (self.shift - 1)) - 1  # just under a half: the odd bit tips the ties
-        wide >>= self.shift
-        wide += self.zero_point
-        return wide.clip(self.low, self.high, out=wide).astype(self.dtype)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,6 @@ from dexgen.verify.scales import Scales
 from dexgen.verify.shell.adapters import EngineAdapter
 from dexgen.verify.shell.device import Outcome, Transfer, padded_to
 from dexgen.verify.shell.picture import Picture
-from dexgen.verify.shell.reference import requantize
 from dexgen.verify.shell.rounds import arrivals, pacings, setups_of
 from dexgen.verify.shell.weights import compile_weights, pace_of, weight_beats
 
@@ -139,7 +138,7 @@ class Convolution:
         counters.update(
             {f"exits_{name}": n for name, n in result.exit_counts().items() if name != Exit.FULL.name.lower()}
         )
-        return Convolved(result, requantize(value, self.scales) if self.scales else None, counters)
+        return Convolved(result, self.scales(value) if self.scales else None, counters)
 
     def image_beats(self, picture: Picture) -> int:
         return math.prod(picture.pixels.shape[:2]) * self.pixel_beats

@@ -1,14 +1,13 @@
-"""The shell's own arithmetic, from its definitions. Tensors are (rows, columns, channels)."""
+"""The front end's arithmetic, from its definitions. Tensors are (rows, columns, channels)."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.verify.job import Ints
-from dexgen.verify.scales import Scales
+from dexgen.verify.scales import round_off
 
 Int8s = NDArray[np.int8]
 
@@ -20,25 +19,12 @@ class Rescale(NamedTuple):
     shift: int = 0
 
 
-def rounded(values: Ints, shift: Ints | int) -> NDArray[np.int64]:
-    """`values / 2**shift` to the nearest integer, and a tie to the even one."""
-    floor = values.astype(np.int64) >> shift
-    rest = values - (floor << shift)
-    short = ((1 << np.asarray(shift, np.int64)) - 1 - rest) + 1
-    return np.asarray(floor + ((rest > short) | ((rest == short) & (floor % 2 == 1))))
-
-
-def _saturated(values: Ints) -> Int8s:
-    return values.clip(-128, 127).astype(np.int8)
-
-
-def requantize(accumulators: Ints, scales: Scales) -> NDArray[Any]:
-    levels = rounded(accumulators * scales.multiplier, scales.shift) + scales.zero_point
-    return levels.clip(scales.low, scales.high).astype(scales.dtype)
+def _saturated(values: NDArray[np.int64], shift: int) -> Int8s:
+    return round_off(values, shift).clip(-128, 127).astype(np.int8)
 
 
 def rescale(x: Int8s, by: Rescale) -> Int8s:
-    return _saturated(rounded(x.astype(np.int64) * by.multiplier, by.shift))
+    return _saturated(x.astype(np.int64) * by.multiplier, by.shift)
 
 
 def upsample(x: Int8s) -> Int8s:
@@ -48,7 +34,7 @@ def upsample(x: Int8s) -> Int8s:
         out = np.arange(2 * size)
         near, far = out // 2, (out // 2 + 2 * (out % 2) - 1).clip(0, size - 1)
         wide = 3 * wide.take(near, axis) + wide.take(far, axis)
-    return _saturated(rounded(wide, 4))
+    return _saturated(wide, 4)
 
 
 def merge_and_upsample(a: Int8s, scale_a: Rescale, b: Int8s, scale_b: Rescale) -> Int8s:
@@ -57,4 +43,4 @@ def merge_and_upsample(a: Int8s, scale_a: Rescale, b: Int8s, scale_b: Rescale) -
 
 def add(a: Int8s, multiplier_a: int, b: Int8s, multiplier_b: int, shift: int) -> Int8s:
     """The residual addition, which rounds once."""
-    return _saturated(rounded(a.astype(np.int64) * multiplier_a + b.astype(np.int64) * multiplier_b, shift))
+    return _saturated(a.astype(np.int64) * multiplier_a + b.astype(np.int64) * multiplier_b, shift)

@@ -2,6 +2,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from dexgen.shell.registers import BY_NAME, REGISTERS
 from dexgen.shell.shape import Shape
 from dexgen.verify.backends import ModelBackend
 from dexgen.verify.job import Job
+from dexgen.verify.scales import round_off
 from dexgen.verify.shell import cases, reference
 from dexgen.verify.shell.backend import ShellBackend
 from dexgen.verify.shell.checking import first_failure, sample
@@ -135,7 +137,10 @@ def test_the_driver_cuts_rows_that_the_line_buffers_cannot_hold(made, size):
 
 
 def test_the_reference_is_the_definition():
-    assert reference.rounded(np.array([-5, -3, -1, 1, 3, 5, 6]), 1).tolist() == [-2, -2, 0, 0, 2, 2, 3]
+    for shift in (0, 1, 2, 31, 62, 63):
+        near = [k * 2**shift // 2 + offset for k in range(-5, 6) for offset in (-1, 0, 1)]
+        values = [value for value in (*near, 2**62 - 1, 1 - 2**62) if abs(value) < 2**62]
+        assert round_off(np.array(values), shift).tolist() == [round(Fraction(value, 2**shift)) for value in values]
     x = np.array([[0, 2], [8, 127]], np.int8)[..., None]
     expected = [[0, 0, 2, 2], [2, 10, 25, 33], [6, 28, 73, 96], [8, 38, 97, 127]]
     assert reference.upsample(x)[..., 0].tolist() == expected

@@ -89,6 +89,17 @@ def bit_planes(words: Ints) -> NDArray[np.uint8]:
     return (words.astype(np.uint8)[..., None, :] >> shifts) & np.uint8(1)
 
 
+def top_plane_first(x: Ints) -> NDArray[np.uint8]:
+    """Each row of bytes as eight packed rows of bits."""
+    planes = np.stack([pack(x & np.uint8(1 << bit)) for bit in reversed(range(PLANES))], axis=1)
+    return planes.reshape(len(x) * PLANES, -1)
+
+
+def background(shape: tuple[int, ...], noise: np.random.Generator | None) -> NDArray[np.uint8]:
+    """Bytes that the hardware must ignore."""
+    return np.zeros(shape, np.uint8) if noise is None else noise.integers(0, 256, shape, np.uint8)
+
+
 def to_signed(raw: NDArray[Any], width: int) -> NDArray[np.int64]:
     """Raw `width`-bit words read as two's complement."""
     return (raw.astype(np.int64) << (64 - width)) >> (64 - width)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from myhdl import always_comb
 
-from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, module, port_in, port_out, wire
+from dexgen.hdl import Processes, alias, bits, drive, module, port_in, port_out, wire
 
 WEIGHT_BITS = 8
 
@@ -28,9 +28,3 @@ def lane_selectors(lanes: int) -> Processes:
         top_words.next = ~(sign & plane)
 
     return [choose]
-
-
-def word_columns(words: Wiring) -> list[Bits]:
-    """The selectors' words as columns for an adder tree."""
-    lanes = len(words) // WEIGHT_BITS
-    return [bits(words)[j * lanes : (j + 1) * lanes] for j in range(WEIGHT_BITS)]

@@ -17,7 +17,7 @@ All logic is in MyHDL processes. `Bits` only names wires: slices, concatenations
 unsigned and wrap; widen operands with `alias`, or `verilator -Wall` objects and carries get lost.
 """
 
-from dexgen.hdl.bits import Bits, Wiring, bits, constant, join
+from dexgen.hdl.bits import Bits, Wiring, bits, constant, join, words
 from dexgen.hdl.module import Module, Processes, module, target, targeting
 from dexgen.hdl.scope import Instance, Net, Port, alias, drive, instance, port_in, port_out, unused, wire
 
@@ -42,4 +42,5 @@ __all__ = [
     "targeting",
     "unused",
     "wire",
+    "words",
 ]

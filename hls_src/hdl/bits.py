@@ -97,3 +97,9 @@ def constant(value: int, width: int) -> Bits:
 def join(parts: Iterable[Wiring]) -> Bits:
     """The concatenation of `parts`, least significant first."""
     return Bits(tuple(bit for part in parts for bit in bits(part).items))
+
+
+def words(wiring: Wiring, width: int) -> list[Bits]:
+    """`wiring` cut into words, the least significant first."""
+    every = bits(wiring)
+    return [every[low : low + width] for low in range(0, len(every), width)]

@@ -20,9 +20,10 @@ from dexgen.hdl import (
     port_out,
     unused,
     wire,
+    words,
 )
 from dexgen.shell.memory import single_port
-from dexgen.shell.parts import choice, stage, swizzle, words
+from dexgen.shell.parts import choice, stage, swizzle
 from dexgen.shell.shape import STEP_BITS, Shape
 
 

@@ -20,11 +20,12 @@ from dexgen.hdl import (
     port_out,
     unused,
     wire,
+    words,
 )
 from dexgen.shell.descriptor import field_ports
 from dexgen.shell.memory import is_macro, single_port
 from dexgen.shell.packer import BYTES_BITS
-from dexgen.shell.parts import add_up, choice, pipeline, place, select, stage, words
+from dexgen.shell.parts import add_up, choice, pipeline, place, select, stage
 from dexgen.shell.queue import queue
 from dexgen.shell.records import COUNT_BITS
 from dexgen.shell.requantizer import REQUANTIZER_STAGES, requantizer

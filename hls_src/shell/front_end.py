@@ -5,11 +5,11 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import index_bits
-from dexgen.hdl import Processes, alias, bits, drive, instance, join, module, port_in, port_out, wire
+from dexgen.hdl import Processes, alias, bits, drive, instance, join, module, port_in, port_out, wire, words
 from dexgen.shell.descriptor import field_ports
 from dexgen.shell.front_walk import walk
 from dexgen.shell.memory import single_port
-from dexgen.shell.parts import choice, pipeline, place, select, stage, take_inputs, words
+from dexgen.shell.parts import choice, pipeline, place, select, stage, take_inputs
 from dexgen.shell.requantizer import multiplier
 from dexgen.shell.rounding import ROUNDING_STAGES, rounder
 from dexgen.shell.shape import RESCALE_BITS, RESCALE_SHIFT_BITS, VECTOR_BYTES

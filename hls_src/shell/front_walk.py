@@ -5,9 +5,9 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import index_bits
-from dexgen.hdl import Processes, alias, bits, drive, instance, module, port_in, port_out, unused, wire
+from dexgen.hdl import Processes, alias, bits, drive, instance, module, port_in, port_out, unused, wire, words
 from dexgen.shell.descriptor import field_ports
-from dexgen.shell.parts import select, words
+from dexgen.shell.parts import select
 from dexgen.shell.registers import Operation
 from dexgen.shell.shape import SIZE_BITS, VECTOR_BYTES
 

@@ -17,6 +17,7 @@ from dexgen.hdl import (
     port_out,
     unused,
     wire,
+    words,
 )
 from dexgen.hdl.scope import current
 from dexgen.shell.adapters import ACTIVATIONS, RESULTS
@@ -26,7 +27,7 @@ from dexgen.shell.descriptor import descriptor
 from dexgen.shell.front_end import front_end
 from dexgen.shell.loader import loader
 from dexgen.shell.packer import BYTES_BITS, packer
-from dexgen.shell.parts import add_up, choice, place, words
+from dexgen.shell.parts import add_up, choice, place
 from dexgen.shell.records import channel_fields
 from dexgen.shell.registers import COUNTERS
 from dexgen.shell.scout import scout

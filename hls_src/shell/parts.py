@@ -24,6 +24,7 @@ from dexgen.hdl import (
     port_out,
     unused,
     wire,
+    words,
 )
 from dexgen.hdl.scope import current
 
@@ -47,11 +48,6 @@ def take_inputs(child: Module, *own: str) -> None:
 def widened(net: Net, width: int) -> Net:
     """`net` zero-extended, as a signal."""
     return net if len(net) == width else alias(f"{net.label}_{width}", bits(net).padded(width))
-
-
-def words(wiring: Wiring, width: int) -> list[Bits]:
-    """`wiring` cut into words, the least significant first."""
-    return [bits(wiring)[low : low + width] for low in range(0, len(wiring), width)]
 
 
 def stage(name: str, clk: Net, enable: Wiring, **inputs: Wiring) -> list[Net]:

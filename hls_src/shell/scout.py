@@ -7,10 +7,24 @@ from myhdl import always, always_comb
 from dexgen.blocks.decode import index_bits
 from dexgen.blocks.select import one_of
 from dexgen.codes import PLANES
-from dexgen.hdl import Processes, alias, bits, constant, drive, instance, join, module, port_in, port_out, unused, wire
+from dexgen.hdl import (
+    Processes,
+    alias,
+    bits,
+    constant,
+    drive,
+    instance,
+    join,
+    module,
+    port_in,
+    port_out,
+    unused,
+    wire,
+    words,
+)
 from dexgen.shell.descriptor import field_ports
 from dexgen.shell.memory import single_port
-from dexgen.shell.parts import add_up, choice, pipeline, place, stage, take_inputs, words
+from dexgen.shell.parts import add_up, choice, pipeline, place, stage, take_inputs
 from dexgen.shell.positions import positions
 from dexgen.shell.queue import queue
 from dexgen.shell.shape import KERNEL, STEP_BITS, TAPS, Shape

@@ -5,10 +5,24 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import index_bits
-from dexgen.hdl import Processes, Wiring, alias, bits, drive, instance, join, module, port_in, port_out, unused, wire
+from dexgen.hdl import (
+    Processes,
+    Wiring,
+    alias,
+    bits,
+    drive,
+    instance,
+    join,
+    module,
+    port_in,
+    port_out,
+    unused,
+    wire,
+    words,
+)
 from dexgen.shell.buffer import bank
 from dexgen.shell.descriptor import field_ports
-from dexgen.shell.parts import add_up, choice, pipeline, place, select, stage, take_inputs, widened, words
+from dexgen.shell.parts import add_up, choice, pipeline, place, select, stage, take_inputs, widened
 from dexgen.shell.positions import TURN_BITS, positions
 from dexgen.shell.records import COUNT_BITS
 from dexgen.shell.shape import KERNEL, STEP_BITS, TAPS, Shape

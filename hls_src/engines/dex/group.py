@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from myhdl import always_comb
 
-from dexgen.blocks.lanes import WEIGHT_BITS, lane_selectors, word_columns
+from dexgen.blocks.lanes import WEIGHT_BITS, lane_selectors
 from dexgen.blocks.storage import gated_register, weight_row
 from dexgen.blocks.tree import add_columns, columns_of, stack
-from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire
+from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire, words
 
 
 def neutral_word(lanes: int, residual_bits: int) -> int:
@@ -50,9 +50,9 @@ def group(lanes: int, residual_bits: int) -> Processes:
         d=bits(plane_next) + marks,
         q=held,
     )
-    words = instance("selectors", lane_selectors(lanes), plane=plane, weights=weights).words
+    selected = instance("selectors", lane_selectors(lanes), plane=plane, weights=weights).words
     carried, total = wire("carried", residual_bits + 1), wire("total", width)
-    total_next = add_columns("tree", stack(word_columns(words), columns_of([carried])), width)
+    total_next = add_columns("tree", stack(words(selected, lanes), columns_of([carried])), width)
     instance("sum", gated_register(width), clk=clk, enable=load_sum, d=total_next, q=total)
 
     is_products, is_edge, is_bias = wire("is_products"), wire("is_edge"), wire("is_bias")

@@ -11,7 +11,7 @@ from dexgen.blocks.storage import gated_register, write_latch
 from dexgen.design import Design
 from dexgen.engines.isc.controller import controller
 from dexgen.engines.isc.converters import compare
-from dexgen.engines.isc.judge import judge, words_of
+from dexgen.engines.isc.judge import judge
 from dexgen.engines.isc.layer import layer
 from dexgen.engines.isc.multipliers import inverted, times_bits
 from dexgen.engines.isc.neuron import descriptor_widths
@@ -32,6 +32,7 @@ from dexgen.hdl import (
     port_out,
     unused,
     wire,
+    words,
 )
 
 
@@ -149,9 +150,7 @@ def accelerator(shape: Shape) -> Processes:
 
     used = bits(decode("used", settings["last_neuron"], shape.groups, "up_to"))
     drive(y_bits, times_bits("given", active, used))
-    totals = times_bits(
-        "totals", _signs_flipped("offset", placed.totals, shape.groups), join(bit * width for bit in used)
-    )
+    totals = times_bits("totals", _signs_flipped("offset", placed.totals, width), join(bit * width for bit in used))
     if shape.exits:
         stages = {"moves": moves[shape.layer_clocks : -1], "lasts": lasts[shape.layer_clocks : -1]}
         judging = judge(shape.groups, width, shape.judging_clocks)
@@ -161,7 +160,7 @@ def accelerator(shape: Shape) -> Processes:
     else:
         drive(ahead, constant(0, 1))
     unused(moves[-1], lasts[-1])
-    delivered = join([flow.early, flow.steps_before, _signs_flipped("signs", totals, shape.groups)])
+    delivered = join([flow.early, flow.steps_before, _signs_flipped("signs", totals, width)])
     instance("result", gated_register(len(result)), clk=clk, enable=flow.deliver, d=delivered, q=result)
 
     @always_comb
@@ -184,8 +183,8 @@ def accelerator(shape: Shape) -> Processes:
     return [share, take, route]
 
 
-def _signs_flipped(name: str, bus: Wiring, count: int) -> Wiring:
+def _signs_flipped(name: str, bus: Wiring, width: int) -> Wiring:
     """Words in two's complement as words offset by half their range, or back."""
-    words = words_of(bus, count)
-    tops = inverted(name, join(word[-1] for word in words))
-    return join(word[:-1] + top for word, top in zip(words, tops, strict=True))
+    each = words(bus, width)
+    tops = inverted(name, join(word[-1] for word in each))
+    return join(word[:-1] + top for word, top in zip(each, tops, strict=True))

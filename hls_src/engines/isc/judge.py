@@ -8,12 +8,7 @@ from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns
 from dexgen.engines.isc.multipliers import times_bits
 from dexgen.engines.isc.shape import LEVELS_A_CLOCK, MARGIN_BITS
-from dexgen.hdl import Bits, Processes, Wiring, alias, bits, instance, join, module, port_in, port_out, wire
-
-
-def words_of(bus: Wiring, count: int) -> list[Bits]:
-    width = len(bus) // count
-    return [bits(bus)[k * width : (k + 1) * width] for k in range(count)]
+from dexgen.hdl import Processes, Wiring, alias, bits, instance, join, module, port_in, port_out, wire, words
 
 
 @module("isc_larger_{width}", flatten=True)
@@ -53,7 +48,7 @@ def judge(neurons: int, width: int, clocks: int) -> Processes:
     judged, ahead = port_out("judged", len(totals)), port_out("ahead")
     judging, carries, leaving = wire("judging"), wire("carries", clocks), alias("leaving", bits(moves)[-1])
 
-    rivals = words_of(totals, neurons)
+    rivals = words(totals, width)
     for stage, enable in enumerate(bits(carries)[:-1]):
         for level in range(LEVELS_A_CLOCK):
             pairs = enumerate(zip(rivals[::2], rivals[1::2], strict=False))
@@ -61,7 +56,7 @@ def judge(neurons: int, width: int, clocks: int) -> Processes:
             rivals = [*map(bits, winners), *rivals[2 * len(winners) :]]
         both = join([totals, *rivals])
         held = bits(instance(f"stage_{stage}", gated_register(len(both)), clk=clk, enable=enable, d=both).q)
-        totals, rivals = held[: len(totals)], words_of(held[len(totals) :], len(rivals))
+        totals, rivals = held[: len(totals)], words(held[len(totals) :], width)
     instance("verdict", gated_register(len(totals)), clk=clk, enable=bits(carries)[-1], d=totals, q=judged)
 
     wide = max(width, MARGIN_BITS)
@@ -69,7 +64,7 @@ def judge(neurons: int, width: int, clocks: int) -> Processes:
     floor = wire("floor", wide + 1)
     close = join(
         instance(f"compare_{k}", _is_near(wide), total=total.padded(wide), floor=floor).near
-        for k, total in enumerate(words_of(totals, neurons))
+        for k, total in enumerate(words(totals, width))
     )
     near = add_columns("near", [times_bits("counted", close, used)], neurons.bit_length())
 

@@ -26,6 +26,7 @@ from dexgen.hdl import (
     port_in,
     port_out,
     wire,
+    words,
 )
 
 _TAP = 2  # Bit n + 11 of the sequence is bit n + bit n + 2: the primitive polynomial x**11 + x**2 + 1.
@@ -37,8 +38,7 @@ def constant_planes(words: Sequence[int], width: int) -> Bits:
 
 def lanes_of(planes: Wiring, lanes: int, span: slice) -> Bits:
     """Some of the lanes of a bus that holds bit j of lane i at position j * lanes + i."""
-    every = bits(planes)
-    return join(every[first : first + lanes][span] for first in range(0, len(every), lanes))
+    return join(plane[span] for plane in words(planes, lanes))
 
 
 @module("isc_lfsrs_{role}_{lanes}")

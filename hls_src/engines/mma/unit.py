@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from myhdl import always_comb
 
-from dexgen.blocks.lanes import WEIGHT_BITS, word_columns
+from dexgen.blocks.lanes import WEIGHT_BITS
 from dexgen.blocks.ogf import OGF_BITS, ogf
 from dexgen.blocks.staged import NEUTRAL_WORD, chosen_word, staged_lanes, staged_sum
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import columns_of, stack
 from dexgen.engines.dex.shape import ceil_log2
 from dexgen.engines.mma.shape import TREE_RANKS
-from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire
+from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire, words
 
 
 @module("mma_unit_{lanes}")
@@ -33,10 +33,10 @@ def unit(lanes: int) -> Processes:
 
     level = ceil_log2(lanes)
     width, residual_bits = WEIGHT_BITS + level, level + 4
-    words = instance("selected", staged_lanes(lanes), clk=clk, load=load, plane=plane, offsets=offsets).words
+    selected = instance("selected", staged_lanes(lanes), clk=clk, load=load, plane=plane, offsets=offsets).words
     # With neutral words up to a power of two, the offsets add up to the top bit, and inverting it removes them.
     missing_lanes = columns_of([constant(NEUTRAL_WORD * (2**level - lanes), width)])
-    columns, always = stack(word_columns(words), missing_lanes), constant(1, 1) * TREE_RANKS
+    columns, always = stack(words(selected, lanes), missing_lanes), constant(1, 1) * TREE_RANKS
     tree = bits(staged_sum("tree", columns, width, clk, always))
     top_bit, sign = alias("top_bit", tree[-1]), wire("sign")
     held_sum = instance("sum", chosen_word(width, 0), clk=clk, chosen=live, d=tree[:-1] + sign).q

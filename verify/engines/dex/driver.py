@@ -4,33 +4,37 @@ from __future__ import annotations
 
 import numpy as np
 
-from dexgen.codes import PLANES
 from dexgen.engines.dex.shape import ONLINE_DELAY, Shape
 from dexgen.verify.engines.dex.layout import Layout
 from dexgen.verify.engines.dex.reference import Policies
-from dexgen.verify.job import MODES, Ints, Job, Result
-from dexgen.verify.program import RESULTS, Beats, Program, Trace, bit_planes, pack, to_signed
-
-
-def _background(shape: tuple[int, ...], noise: np.random.Generator | None) -> Ints:
-    return np.zeros(shape, np.uint8) if noise is None else noise.integers(0, 256, shape, np.uint8)
+from dexgen.verify.job import MODES, Job, Result
+from dexgen.verify.program import (
+    RESULTS,
+    Beats,
+    Program,
+    Trace,
+    background,
+    bit_planes,
+    pack,
+    to_signed,
+    top_plane_first,
+)
 
 
 def _planes(shape: Shape, layout: Layout, job: Job, noise: np.random.Generator | None) -> Beats:
     """Eight beats a window, top plane first."""
     groups = shape.groups if noise else -(-job.fan_in // layout.lanes)
     group, lane = np.divmod(np.arange(job.fan_in), layout.lanes)
-    x = _background((len(job.x), groups * shape.lanes), noise)
+    x = background((len(job.x), groups * shape.lanes), noise)
     x[:, group * shape.lanes + lane] = job.x.view(np.uint8)
-    planes = np.stack([pack(x & np.uint8(1 << bit)) for bit in reversed(range(PLANES))], axis=1)
-    return Beats("x", {"plane": planes.reshape(len(x) * PLANES, -1)})
+    return Beats("x", {"plane": top_plane_first(x)})
 
 
 def program(shape: Shape, layout: Layout, job: Job, policies: Policies, noise: np.random.Generator | None) -> Program:
     """For each filter: its weights a group a beat, its descriptor, then every window."""
     filters, groups = len(job.w), int(layout.groups.max())
     active_lanes = np.minimum(layout.used, layout.lanes)
-    weights = _background((filters, groups, shape.lanes), noise)
+    weights = background((filters, groups, shape.lanes), noise)
     np.copyto(
         weights[:, :, : layout.lanes],
         layout.weights.view(np.uint8).reshape(filters, groups, -1),

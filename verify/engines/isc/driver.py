@@ -11,9 +11,9 @@ from dexgen.engines.isc.shape import Shape
 from dexgen.verify.engines.isc.job import Bitstreams, NStanh, StreamJob
 from dexgen.verify.engines.isc.reference import margin_of
 from dexgen.verify.engines.isc.words import bias_words, stored_words
-from dexgen.verify.engines.mma.driver import unsigned_x
 from dexgen.verify.job import Ints
 from dexgen.verify.program import RESULTS, Beats, Program, Trace, bit_planes, pack, to_signed
+from dexgen.verify.unsigned import unsigned_x
 
 _AT_REST = NStanh(0, 2)
 

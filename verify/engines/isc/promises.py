@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from dexgen.engines.isc.shape import Streams
 from dexgen.verify.engines.isc.job import UNIT, W_ONE, X_ONE, StreamJob
 from dexgen.verify.engines.isc.reference import margin_of
-from dexgen.verify.engines.mma.driver import unsigned_x
 from dexgen.verify.job import Exit, Ints, Result, activate
+from dexgen.verify.unsigned import unsigned_x
 
 DEVIATIONS = 7
 

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from dexgen.engines.isc.shape import LFSR_BITS, LFSR_LEAP, X_BITS, Streams
 from dexgen.verify.engines.isc.job import Bitstreams, NStanh, StreamJob
 from dexgen.verify.engines.isc.words import bias_words, weight_words
-from dexgen.verify.engines.mma.driver import unsigned_x
 from dexgen.verify.job import Ints
+from dexgen.verify.unsigned import unsigned_x
 
 Sums = NDArray[np.float32]
 """Whole numbers, which float32 holds exactly: a step's sum is far below 2**24."""

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from dexgen.engines.isc.shape import BIAS_WEIGHTS, MAGNITUDE_BITS, Streams
 from dexgen.verify.engines.isc.job import UNIT, W_ONE
-from dexgen.verify.engines.mma.driver import descriptor_bias
 from dexgen.verify.job import Ints, Job, activate
+from dexgen.verify.unsigned import unsigned_bias
 
 MAX_BIAS = (BIAS_WEIGHTS - 1) * UNIT
 """What a neuron holds of a bias. The host adds the rest to its result."""
@@ -35,11 +35,11 @@ def stored_words(streams: Streams, w: Ints) -> NDArray[np.int16]:
 
 def bias_words(streams: Streams, job: Job) -> NDArray[np.int64]:
     """The bias in fixed point, in the units of a neuron's sum."""
-    return _rounded(descriptor_bias(job).clip(-MAX_BIAS, MAX_BIAS) * (streams.range << streams.fraction_bits), UNIT)
+    return _rounded(unsigned_bias(job).clip(-MAX_BIAS, MAX_BIAS) * (streams.range << streams.fraction_bits), UNIT)
 
 
 def values(streams: Streams, job: Job, totals: Ints, cycles: Ints) -> NDArray[np.int64]:
     """The estimates of `x @ w.T + bias`, under the job's mode. No two totals give the same estimate."""
-    bias = descriptor_bias(job)
+    bias = unsigned_bias(job)
     estimates = _rounded(totals.astype(np.int64) * UNIT, streams.range * cycles.astype(np.int64))
     return activate(estimates + (bias - bias.clip(-MAX_BIAS, MAX_BIAS)), job.mode)

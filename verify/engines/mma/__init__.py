@@ -16,6 +16,7 @@ from dexgen.verify.engines.mma import driver, reference
 from dexgen.verify.engines.mma.stimulus import mma_stimulus
 from dexgen.verify.job import Exit, Job, Result, activate
 from dexgen.verify.program import Program, Trace
+from dexgen.verify.unsigned import unsigned_bias, unsigned_x
 
 MULTIPLIER_DELAY = 2
 """Of a serial-parallel online multiplier. The paper gives only a range of 2 to 5, and this favours its rival."""
@@ -34,9 +35,9 @@ class Model(EngineModel):
         clocks = self.cost(*job.shape, job.fan_in, True).clocks
         if not digits:  # No exit depends on them.
             return self._result(activate(job.accumulators(), job.mode), clocks, None)
-        x, w = (driver.on_lanes(self.shape, operands) for operands in (driver.unsigned_x(job), job.w))
+        x, w = (driver.on_lanes(self.shape, operands) for operands in (unsigned_x(job), job.w))
         found = reference.block_digits(self.shape, x, w)
-        total = found @ (1 << np.arange(self.shape.digits)[::-1]) + driver.descriptor_bias(job)
+        total = found @ (1 << np.arange(self.shape.digits)[::-1]) + unsigned_bias(job)
         return self._result(activate(total, job.mode), clocks, found)
 
     def cost(self, windows: int, filters: int, fan_in: int, bias: bool) -> Cost:

@@ -1,8 +1,7 @@
 """An MMA job as beats at the ports, and back.
 
 Operand i lies on lane `i % lanes` of tap `i // lanes`, whatever the kernel's size, and window t in block
-`t % blocks`. The hardware takes unsigned activations, so a signed x goes in as x + 128, and 128 times the sum
-of a filter's weights comes off its bias.
+`t % blocks`. The hardware takes unsigned activations.
 """
 
 from __future__ import annotations
@@ -10,27 +9,16 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.codes import PLANES
 from dexgen.engines.mma.shape import VALUE_BITS, Shape
 from dexgen.verify.job import MODES, Ints, Job
-from dexgen.verify.program import RESULTS, Beats, Program, Trace, bit_planes, pack, to_signed
-
-_SIGN_OFFSET = 128
+from dexgen.verify.program import RESULTS, Beats, Program, Trace, bit_planes, pack, to_signed, top_plane_first
+from dexgen.verify.unsigned import unsigned_bias, unsigned_x
 
 
 def on_lanes(shape: Shape, operands: Ints) -> Ints:
     """(rows, N) operands as (rows, taps, lanes), with zeros on the lanes that are left."""
     spare = shape.taps * shape.lanes - operands.shape[1]
     return np.pad(operands, ((0, 0), (0, spare))).reshape(-1, shape.taps, shape.lanes)
-
-
-def unsigned_x(job: Job) -> Ints:
-    return job.x.view(np.uint8) ^ np.uint8(_SIGN_OFFSET) if job.signed else job.x
-
-
-def descriptor_bias(job: Job) -> NDArray[np.int64]:
-    bias: NDArray[np.int64] = job.bias.astype(np.int64) - _SIGN_OFFSET * job.signed * job.w.sum(1, dtype=np.int64)
-    return bias
 
 
 def program(shape: Shape, job: Job, noise: np.random.Generator | None) -> Program:
@@ -45,9 +33,8 @@ def program(shape: Shape, job: Job, noise: np.random.Generator | None) -> Progra
 
     rows = pack(bit_planes(w.reshape(filters, shape.taps, -1)[:, :taps]).reshape(filters * taps, -1))
     weights = Beats("w", {"group": np.tile(np.arange(taps), filters), "data": rows})
-    descriptors = Beats("cfg", {"mode": np.full(filters, MODES.index(job.mode)), "bias": descriptor_bias(job)})
-    planes = np.stack([pack(x.reshape(tiles, -1) & np.uint8(1 << bit)) for bit in reversed(range(PLANES))], axis=1)
-    plane_beats = Beats("x", {"plane": planes.reshape(tiles * PLANES, -1)})
+    descriptors = Beats("cfg", {"mode": np.full(filters, MODES.index(job.mode)), "bias": unsigned_bias(job)})
+    plane_beats = Beats("x", {"plane": top_plane_first(x.reshape(tiles, -1))})
 
     beats = Program(results=tiles * filters)
     for k in range(filters):
@@ -73,11 +60,11 @@ def digits(shape: Shape, job: Job, trace: Trace) -> NDArray[np.int8] | None:
         return None
     blocks = np.arange(shape.blocks, dtype=np.uint64)
     p, n = ((monitor[name][:, None] >> blocks & np.uint64(1)).astype(np.int8) for name in "pn")
-    rows = digit_rows(monitor["first"], p + n - 1, len(trace.channels[RESULTS]["clock"]), shape.digits)
+    rows = _digit_rows(monitor["first"], p + n - 1, len(trace.channels[RESULTS]["clock"]), shape.digits)
     return _by_window(job, rows.swapaxes(1, 2)).astype(np.int8)
 
 
-def digit_rows(first: Ints, seen: Ints, transactions: int, length: int) -> NDArray[np.int8]:
+def _digit_rows(first: Ints, seen: Ints, transactions: int, length: int) -> NDArray[np.int8]:
     """(transactions, length, ...) from a run of digits. A transaction without exactly `length` is all 2s."""
     starts = np.flatnonzero(first)[:transactions]
     whole = np.flatnonzero(np.diff(starts, append=len(seen)) == length)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import tempfile
-
 from dexgen.design import Design
+from dexgen.disk import scratch_dir
 from dexgen.generated import Generated, open_generated
 from dexgen.options import Choice
 from dexgen.verify.backends import Backend, ModelBackend, PlayerBackend
@@ -28,7 +27,7 @@ def open_backend(on: str, subject: Design | Generated) -> Backend:
     if isinstance(subject, Design):
         from dexgen.flows.generation import generate
 
-        with tempfile.TemporaryDirectory() as folder:
+        with scratch_dir() as folder:
             generate(subject, folder)
             return open_backend(on, open_generated(folder))
     if on == "gates":

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from dexgen.disk import filling
 from dexgen.errors import BadInput
 
 StrPath = str | os.PathLike[str]
@@ -83,13 +84,14 @@ def check_writable(path: StrPath) -> None:
 @contextmanager
 def whole(path: Path) -> Iterator[Path]:
     """A scratch path that is renamed to `path` if the block ends well, so `path` is never half written."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
-    try:
-        yield scratch
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with filling(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -11,11 +10,13 @@ from typing import Any
 from pyverilog.vparser import ast
 from pyverilog.vparser.parser import VerilogParser
 
+from dexgen.disk import scratch_dir
+
 
 @functools.cache
 def _parser() -> Any:
-    with tempfile.TemporaryDirectory() as tables:  # Or it writes its tables into the working folder.
-        return VerilogParser(outputdir=tables, debug=False)
+    with scratch_dir() as tables:  # Or it writes its tables into the working folder.
+        return VerilogParser(outputdir=str(tables), debug=False)
 
 
 def parse(sources: Iterable[str]) -> dict[str, Any]:

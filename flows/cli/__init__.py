@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
-import signal
 import sys
 from typing import Any
 
@@ -16,6 +15,7 @@ import click
 from dexgen import __version__
 from dexgen.errors import BadInput, DexgenError, ToolError
 from dexgen.flows.cli import commands
+from dexgen.flows.cli.interrupts import catch_signals, interrupted
 from dexgen.flows.cli.output import report_failure
 
 INTERRUPTED = 130
@@ -37,10 +37,12 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            ctx.exit(INTERRUPTED)
-        except (DexgenError, OSError, MemoryError, ModuleNotFoundError) as error:
+        except (KeyboardInterrupt, Exception) as error:
+            if isinstance(error, KeyboardInterrupt) or interrupted():
+                click.echo("Interrupted.", err=True)
+                ctx.exit(INTERRUPTED)
+            if not isinstance(error, DexgenError | OSError | MemoryError | ModuleNotFoundError):
+                raise
             failure = _explained(error)
             report_failure(ctx, failure)
             ctx.exit(failure.exit_status)
@@ -69,8 +71,5 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Tools run in process groups of their own, so every polite signal must unwind as Ctrl-C does.
-    for name in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(name) is not signal.SIG_IGN:
-            signal.signal(name, signal.default_int_handler)
+    catch_signals()
     cli(sys.argv[1:], prog_name="dexgen")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import tempfile
 from pathlib import Path
 
 import onnx
@@ -11,6 +10,7 @@ from onnx import version_converter
 from onnxruntime import quantization
 
 from dexgen import files
+from dexgen.disk import scratch_dir
 from dexgen.errors import BadInput
 from dexgen.flows.network.runtime import blame_input, open_session, opset_of, read_model
 from dexgen.flows.network.samples import Inputs, Samples, Tensors, ports_of
@@ -45,7 +45,7 @@ def quantize(
     muted = logging.root.manager.disable
     logging.disable(logging.WARNING)  # the quantizer gives advice through the root logger
     try:
-        with tempfile.TemporaryDirectory() as folder, blame_input(f"cannot quantize {path}"):
+        with scratch_dir() as folder, blame_input(f"cannot quantize {path}"):
             prepared, result = Path(folder, "prepared.onnx"), Path(folder, "int8.onnx")
             open_session(_upgraded(model), simplified=prepared)
             quantization.quantize_static(

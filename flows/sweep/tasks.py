@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dexgen.design import Design
+from dexgen.disk import is_full, scratch_dir
 from dexgen.errors import DexgenError, ToolError
 from dexgen.flows.asic.synthesis import synth
 from dexgen.flows.generation import generate
@@ -20,7 +21,6 @@ from dexgen.folder import digest
 from dexgen.generated import open_generated
 from dexgen.verify.engines import model_of
 from dexgen.verify.passes import layer_cost
-from dexgen.verify.tools import scratch_dir
 
 FILES = ("liberty", "model", "inputs", "plan")
 _PEAK_LAYER = (2**16, 2**10)  # Windows and filters: enough to hide the loading of weights.
@@ -39,6 +39,9 @@ def source_digest() -> str:
 
 
 def failure_of(error: Exception) -> dict[str, Any]:
+    """What is recorded of a point that failed. A full disk is no fault of the point's, and stops the sweep."""
+    if is_full(error):
+        raise error
     if isinstance(error, DexgenError):
         return {"failure": str(error), "exit_status": error.exit_status}
     return {"failure": f"{type(error).__name__}: {error}", "exit_status": ToolError.exit_status}

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
-import tempfile
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from dexgen.design import Design
+from dexgen.disk import scratch_dir
 from dexgen.errors import BadInput
 from dexgen.files import StrPath
 from dexgen.flows.system.model import MIB, Constants, Workload, checked, evaluate, load_constants
@@ -113,7 +113,7 @@ def _measure(core: Design, constants: Constants, samples: int, **work: Any) -> d
     from dexgen.flows.asic.synthesis import synth
     from dexgen.flows.generation import generate
 
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_dir() as folder:
         generate(core, folder)
         synthesised = synth(folder, 1e3 / constants.clock_mhz)
         measured = power(folder, **work).as_dict()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import re
-import tempfile
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ from typing import Any, Literal, ParamSpec
 from myhdl import ToVerilogWarning, block, toVerilog
 from myhdl._extractHierarchy import _UserVerilogCode
 
+from dexgen.disk import scratch_dir
 from dexgen.files import MARK
 from dexgen.hdl.scope import Port, Scope, current
 
@@ -121,10 +121,10 @@ def _convert(
     top.argdict, top._inferInterface = scope.nets, lambda: None
     top.__doc__ = describe.__doc__
 
-    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings():
+    with scratch_dir() as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", ToVerilogWarning)  # Verilator's lint judges unread signals.
         warnings.filterwarnings("error", ".*not driven", ToVerilogWarning)
-        toVerilog.name, toVerilog.directory, toVerilog.timescale = name, folder, "1ns/1ps"
+        toVerilog.name, toVerilog.directory, toVerilog.timescale = name, str(folder), "1ns/1ps"
         toVerilog.no_testbench = toVerilog.no_myhdl_header = True
         toVerilog(top)
         text = Path(folder, f"{name}.v").read_text()

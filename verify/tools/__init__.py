@@ -3,7 +3,7 @@
 from dexgen.verify.tools.cache import cache_dir
 from dexgen.verify.tools.catalog import Tool, find, require
 from dexgen.verify.tools.kit import Kit, nangate45
-from dexgen.verify.tools.step import Command, Step, StepFailed, once, run_step, scratch_dir
+from dexgen.verify.tools.step import Command, Step, StepFailed, once, run_step
 from dexgen.verify.tools.together import cores, together
 
 __all__ = [
@@ -19,6 +19,5 @@ __all__ = [
     "once",
     "require",
     "run_step",
-    "scratch_dir",
     "together",
 ]

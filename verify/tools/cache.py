@@ -11,10 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from dexgen.disk import check_room, filling, is_full
 from dexgen.errors import BadInput
 
 KEEP_SECONDS = 30 * 24 * 3600
 KEEP_BYTES = 8 << 30
+_ADVICE = "DEXGEN_CACHE names the cache, which is safe to delete"
 
 
 def cache_dir() -> Path:
@@ -27,8 +29,11 @@ def cache_area(name: str) -> Path:
     """A folder of the cache, made if need be. Its name is ours alone, so a shared cache folder is safe."""
     area = cache_dir() / f"dexgen-{name}"
     try:
-        area.mkdir(parents=True, exist_ok=True)
+        with filling(cache_dir(), _ADVICE):
+            area.mkdir(parents=True, exist_ok=True)
     except OSError as error:
+        if is_full(error):
+            raise
         raise BadInput(f"cannot use {cache_dir()} as the cache ({error.strerror}): set DEXGEN_CACHE") from error
     return area
 
@@ -42,12 +47,19 @@ def installed(name: str) -> Path | None:
 def install_once(name: str, fill: Callable[[Path], None]) -> Path:
     """The folder of the package `name`, which one process fills in place while any others wait."""
     folder = cache_area("tools") / name
-    with FileLock(f"{folder}.lock"):
+    with filling(cache_dir(), _ADVICE), FileLock(f"{folder}.lock"):
         if not installed(name):
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
-            fill(folder)
-            (folder / ".complete").touch()
+            try:
+                fill(folder)
+                (folder / ".complete").touch()
+            except Exception:
+                check_room(folder)
+                raise
+            finally:
+                if not installed(name):
+                    shutil.rmtree(folder, ignore_errors=True)
     return folder
 
 
@@ -57,8 +69,13 @@ def store(folder: Path, final: Path) -> None:
     try:
         for stale in (final, partial):
             shutil.rmtree(stale, ignore_errors=True)
-        shutil.move(folder, partial)
-        partial.rename(final)
+        with filling(cache_dir(), _ADVICE):
+            try:
+                shutil.move(folder, partial)
+            except shutil.Error:  # A list of texts, with no errno.
+                check_room(partial)
+                raise
+            partial.rename(final)
         os.utime(final)
     finally:
         shutil.rmtree(partial, ignore_errors=True)

@@ -6,25 +6,35 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from dexgen.disk import check_room
 from dexgen.errors import ToolError
 
-# Our end of the script's standard input closes however we die, and the watcher then ends the whole group.
-_WATCHED = 'exec 3<&0; (read _ <&3; kill -9 0) & exec /bin/sh "$0" </dev/null 3<&-'
+# Our end of the standard input closes however we die. The watcher then ends the whole group, from a session of its
+# own so that it is left to remove the scratch folder.
+_WATCHED = """exec 3<&0
+(read _ <&3; setsid sh -c 'kill -9 -$0; rm -rf "$1"' $$ "$0"; kill -9 0) &
+exec "$@" </dev/null 3<&-"""
+_POLL_SECONDS = 0.05
 
 _running: set[int] = set()
 _stoppers: list[object] = []
 
 
-def execute(script: Path, log: Path, seconds: float, temporary: Path) -> None:
-    """Run a shell script in a process group of its own, with all its output in `log`."""
+def execute(command: Sequence[str | Path], log: Path, seconds: float, scratch: Path) -> None:
+    """Run `command` in a process group of its own, with all its output in `log`.
+
+    It works in `scratch`, a `scratch_dir` that it has to itself, and is stopped before it fills that disk.
+    """
     with (
         log.open("wb") as output,
         subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHED, script],
-            env={**os.environ, "TMPDIR": str(temporary)},
+            ["/bin/sh", "-c", _WATCHED, scratch, *command],
+            cwd=scratch,
+            env={**os.environ, "TMPDIR": str(scratch)},
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -33,9 +43,7 @@ def execute(script: Path, log: Path, seconds: float, temporary: Path) -> None:
     ):
         try:
             _running.add(process.pid)
-            status = 0 if _stoppers else process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            raise ToolError(f"it ran past its limit of {seconds:g} s") from None
+            status = 0 if _stoppers else _wait(process, seconds, scratch)
         finally:
             _running.discard(process.pid)
             _kill(process.pid)
@@ -43,6 +51,17 @@ def execute(script: Path, log: Path, seconds: float, temporary: Path) -> None:
         raise KeyboardInterrupt
     if status:
         raise ToolError(f"it exited with status {status}")
+
+
+def _wait(process: subprocess.Popen[bytes], seconds: float, scratch: Path) -> int:
+    began = time.monotonic()
+    while process.returncode is None:
+        if time.monotonic() - began > seconds:
+            raise ToolError(f"it ran past its limit of {seconds:g} s")
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_SECONDS)
+        check_room(scratch)
+    return process.returncode
 
 
 def _kill(group: int) -> None:

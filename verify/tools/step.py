@@ -12,13 +12,13 @@ import json
 import os
 import re
 import shlex
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
+from dexgen.disk import scratch_dir
 from dexgen.errors import ToolError
 from dexgen.folder import Content, digest, put
 from dexgen.verify.tools.cache import cache_area, store, trim
@@ -44,14 +44,6 @@ class Step:
     @property
     def log(self) -> str:
         return (self.folder / "log").read_text(errors="replace")
-
-
-@contextlib.contextmanager
-def scratch_dir() -> Iterator[Path]:
-    """A temporary folder with a plain path: ABC, Icarus and Verilator trip over spaces and quotes."""
-    plain = re.fullmatch(r"[\w/.-]+", tempfile.gettempdir(), re.ASCII)
-    with tempfile.TemporaryDirectory(prefix="dexgen-", dir=None if plain else "/tmp") as folder:
-        yield Path(folder)
 
 
 def run_step(
@@ -102,7 +94,7 @@ def once(
         for file, content in {**inputs, "replay.sh": _script(commands, environment or {})}.items():
             _place(content, step / file)
         try:
-            execute(step / "replay.sh", step / "log", seconds, scratch)
+            execute(["/bin/sh", step / "replay.sh"], step / "log", seconds, scratch)
             if found := re.search(f"(?:{errors}).*", step.log, re.M):
                 raise ToolError(f"it reported {found[0].strip()!r}")
             if missing := [file for file in outputs if not (step / file).is_file()]:

@@ -11,23 +11,19 @@ from pathlib import Path
 
 import click
 import pytest
+from _manual import NEEDS, PAGES, ROOT, blocks, follow, name_of
 
 import dexgen.flows
 from dexgen.design import Design
 from dexgen.engines import engines
 from dexgen.flows.cli import cli
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*/README.md"))]
+QUICK = ("commands", "networks", "power", "report", "setup", "synthesis", "verification")
 SOURCE = ("hls_src", "verify", "flows", "constraints")
 
 
 def nodes(folder):
     return [(path, node) for path in (ROOT / folder).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
-
-
-def blocks(page, languages="sh"):
-    return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
 def commands(script):
@@ -54,23 +50,32 @@ def test_every_command_has_a_python_function():
     assert all(callable(getattr(dexgen.flows, name)) for name in dexgen.flows.__all__)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_the_manuals_links_lead_somewhere_and_its_commands_parse(page):
     links = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
-    for name, *arguments in (words for _, script in blocks(page) for words in commands(script)):
-        cli.get_command(click.Context(cli), name).make_context(name, arguments)
+    for block in blocks(page):
+        assert set(block.needs) <= NEEDS.keys()
+        assert block.runs or not re.search(r"^(dexgen|python) ", block.text, re.M), "mark it as sh, so that it is run"
+        if block.language == "python":
+            ast.parse(block.text)
+        for name, *arguments in commands(block.text) if block.language == "sh" else ():
+            cli.get_command(click.Context(cli), name).make_context(name, arguments)
 
 
-@pytest.mark.parametrize("name", ["commands", "setup", "synthesis", "verification"])
-def test_the_pages_that_need_no_model_run_as_written(dexgen, tmp_path, name):
-    found = blocks(ROOT / "docs" / f"{name}.md", "sh|python")
-    assert found
-    for language, script in found:
-        if language == "python":
-            subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
-        for arguments in commands(script):
-            dexgen(*arguments, cwd=tmp_path)
+@pytest.mark.parametrize("name", QUICK)
+def test_the_quick_pages_run_as_typed(tmp_path, name):
+    """benchmarks/manual.py runs the others."""
+    assert [block for block, lacking in follow(ROOT / "docs" / f"{name}.md", tmp_path) if not lacking]
+
+
+def test_an_example_that_fails_is_reported_and_one_that_cannot_run_is_listed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```sh\n# Needs a board.\nfalse\n```\n```sh\ndexgen synth absent\ntrue\n```\n")
+    following = follow(page, tmp_path)
+    assert next(following)[1] == ["a board"]
+    with pytest.raises(AssertionError, match=r"(?s)page.md:5: .*holds no design.json"):
+        next(following)
 
 
 def test_the_committed_design_is_current(tmp_path):

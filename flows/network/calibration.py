@@ -13,7 +13,7 @@ from typing import Any
 from dexgen.design import Design
 from dexgen.errors import BadInput, CheckFailed
 from dexgen.files import StrPath
-from dexgen.flows.network.dataset import Data, Example, check_unseen, hold_out, read_examples, spread
+from dexgen.flows.network.dataset import Data, Example, split_examples, spread
 from dexgen.flows.network.excerpts import OFF, Pair, take_excerpts
 from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.metrics import choose_metric
@@ -63,23 +63,19 @@ def calibrate(
     The plan's `record` has every trial, and the accuracy on `test`, or else on the last `holdout` of `data`, which
     the search never sees.
     """
-    arguments = dict(locals())
     if not 0 <= budget <= 100:
         raise BadInput(f"the budget must be from 0 to 100 points, not {budget}")
     if samples is not None and samples < 1:
         raise BadInput(f"samples must be at least 1, not {samples}")
-    if run := own_runner(design, "calibrate"):
-        own: Plan = run(**arguments)
-        return own
     network = load_network(model, sign)
+    if run := own_runner(design, "calibrate"):
+        judging = {"metric": metric, "judged_output": judged_output, "float_model": float_model}
+        own: Plan = run(network, design, *split_examples(network, data, test, holdout), budget, samples, **judging)
+        return own
     network.require_quantized()
     if not network.layers:
         raise BadInput(f"{network.name} has no layer that the engine can run, so there is nothing to calibrate")
-    examples = read_examples(network, data)
-    if test is None:
-        examples, unseen = hold_out(examples, holdout)
-    else:
-        check_unseen(examples, unseen := read_examples(network, test))
+    examples, unseen = split_examples(network, data, test, holdout)
     bench, work = _bench(network, design, examples[0], metric, judged_output, float_model)
     few = [examples[i] for i in spread(len(examples), samples or min(-(-_SEARCH_WORK // work), _SEARCH_SAMPLES))]
     log.info(f"{bench.metric.name}: {len(examples)} samples, {len(few)} of them to explore; {len(unseen)} held out")

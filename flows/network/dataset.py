@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,7 +27,7 @@ class Example:
 
 
 def read_examples(network: Network, data: Data) -> list[Example]:
-    arrays = read_inputs(data) if isinstance(data, str | os.PathLike) else data
+    arrays = read_inputs(data)
     samples, extras = network.samples(arrays), {}
     inputs = {port.name for port in network.ports}
     if isinstance(arrays, Mapping) and len(arrays) > 1:
@@ -44,6 +43,17 @@ def read_examples(network: Network, data: Data) -> list[Example]:
         Example(feed, labels[index] if labels else None, str(cases[index].flat[0]) if cases else "")
         for index, feed in enumerate(samples)
     ]
+
+
+def split_examples(
+    network: Network, data: Data, test: Data | None, holdout: float
+) -> tuple[list[Example], list[Example]]:
+    """The examples to calibrate on, and those to report on: `test`, or else the last `holdout` of `data`."""
+    examples = read_examples(network, data)
+    if test is None:
+        return hold_out(examples, holdout)
+    check_unseen(examples, unseen := read_examples(network, test))
+    return examples, unseen
 
 
 def hold_out(examples: list[Example], share: float) -> tuple[list[Example], list[Example]]:

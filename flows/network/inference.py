@@ -17,10 +17,11 @@ from dexgen.files import StrPath
 from dexgen.flows.backends import open_backend
 from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.network import HostNode, Network, load_network
-from dexgen.flows.network.plan import Plan, Setting, load_plan, set_up
+from dexgen.flows.network.plan import Plan, Setting, as_plan, set_up
 from dexgen.flows.network.runners import own_runner
 from dexgen.flows.network.samples import Inputs, Sink, Tensors, join
 from dexgen.flows.network.tally import Tally
+from dexgen.flows.network.tensor_files import read_inputs
 from dexgen.verify.backends import Backend
 from dexgen.verify.job import Job, Result
 
@@ -90,7 +91,7 @@ def _meter_for(design: Design) -> type[Meter]:
 
 def infer(
     model: StrPath | Network,
-    inputs: Inputs,
+    inputs: Inputs | StrPath,
     on: Design | Backend,
     *,
     plan: Plan | StrPath | None = None,
@@ -108,33 +109,35 @@ def infer(
     backend = on if isinstance(on, Backend) else open_backend("model", on)
     if batch < 1:
         raise BadInput(f"batch must be at least 1, not {batch}")
-    if run := own_runner(backend.design, "infer"):
-        own: Inference = run(model, inputs, backend, plan=plan, sign=sign, batch=batch, visit=visit, sink=sink)
-        return own
-    if plan is not None and not isinstance(plan, Plan):
-        plan = load_plan(plan)
-    network = load_network(model, sign)
-    network.require_quantized()
+    network, plan, kept = load_network(model, sign), as_plan(plan), list[Tensors]()
     if plan:
         plan.check(network, backend.design)
         network = load_network(network, plan.sign)
+    run: Callable[..., Inference] = own_runner(backend.design, "infer") or _infer_quantized
+    done = run(network, read_inputs(inputs), backend, plan, batch, visit, sink or kept.append)
+    outputs = {name: join(name, [sample[name] for sample in kept]) for name in network.outputs} if kept else {}
+    return replace(done, outputs=outputs)
+
+
+def _infer_quantized(
+    network: Network, inputs: Inputs, backend: Backend, plan: Plan | None, batch: int, visit: Visit | None, sink: Sink
+) -> Inference:
+    network.require_quantized()
     samples = network.samples(inputs)
     for _ in samples:  # a bad value in the last sample should not cost the whole run
         pass
     meter = _meter_for(backend.design)(backend, plan.layers if plan else {}, visit)
     network = set_up(network, plan.layers) if plan else network
-    kept: list[Tensors] = []
     told = time.monotonic()
     for start in range(0, len(samples), batch):
         group = [samples[index] for index in range(start, min(start + batch, len(samples)))]
         network.advance(group, meter)
         for sample in group:
-            (sink or kept.append)({name: _tensor(name, sample[name]) for name in network.outputs})
+            sink({name: _tensor(name, sample[name]) for name in network.outputs})
         if time.monotonic() - told > _PROGRESS_S:
             log.info(f"{start + len(group):,} of {len(samples):,} samples")
             told = time.monotonic()
-    outputs = {name: join(name, [sample[name] for sample in kept]) for name in network.outputs} if kept else {}
-    return Inference(outputs, len(samples), meter.tallies, network.host)
+    return Inference({}, len(samples), meter.tallies, network.host)
 
 
 def _tensor(name: str, value: object) -> NDArray[Any]:

@@ -15,7 +15,6 @@ from dexgen.files import StrPath
 from dexgen.flows.network.geometry import Shape
 from dexgen.flows.network.layer import Layer
 from dexgen.flows.network.network import HostNode, Network, load_network
-from dexgen.flows.network.runners import own_runner
 from dexgen.flows.network.samples import Port, Tensors
 from dexgen.verify.engines import model_of
 from dexgen.verify.passes import layer_cost
@@ -110,9 +109,6 @@ def _shape_of(port: Port, given: Mapping[str, Shape]) -> Shape:
 
 def map_network(model: StrPath | Network, design: Design, shapes: Mapping[str, Shape] | None = None) -> NetworkMap:
     """Map one sample of a float or quantized model onto `design`."""
-    if run := own_runner(design, "map_network"):
-        own: NetworkMap = run(model, design, shapes)
-        return own
     network, engine = load_network(model), model_of(design)
     inputs, rows = input_shapes(network, shapes), []
     for layer in network.layers:

@@ -113,8 +113,12 @@ class Network:
             if isinstance(layer, Layer)
         }
 
+    @property
+    def is_float(self) -> bool:
+        return any(layer.operands is None for layer in self.layers)
+
     def require_quantized(self) -> None:
-        if any(layer.operands is None for layer in self.layers):
+        if self.is_float:
             raise BadInput(f"{self.name} is a float model: make an INT8 one with `dexgen quantize`")
 
     def advance(self, samples: Sequence[Tensors], solve: Solve, start: int = 0, stop: int | None = None) -> None:
@@ -134,7 +138,7 @@ class Network:
 
     def exact_outputs(self, feed: Tensors) -> Tensors:
         """One run's outputs with no engine. A float model's come from onnxruntime."""
-        if any(layer.operands is None for layer in self.layers):
+        if self.is_float:
             with blame_input(f"onnxruntime cannot run {self.name} on this input"):
                 return dict(zip(self.outputs, self.session.run(None, feed), strict=True))
         self.advance([sample := dict(feed)], exactly)

@@ -82,6 +82,11 @@ def save_plan(plan: Plan, path: files.StrPath) -> None:
     files.write_file(path, files.json_text({**content, "record": plan.record}, PLAN_FORMAT))
 
 
+def as_plan(given: Plan | files.StrPath | None) -> Plan | None:
+    """The plan itself, whether it was given or its file was."""
+    return given if given is None or isinstance(given, Plan) else load_plan(given)
+
+
 def load_plan(path: files.StrPath) -> Plan:
     stored = files.read_json(path, PLAN_FORMAT)
     match {"sign": [], "record": {}, **stored}:

@@ -10,25 +10,19 @@ from dexgen.design import Design
 from dexgen.flows.network.dataset import Example, read_examples
 from dexgen.flows.network.inference import infer
 from dexgen.flows.network.metrics import Floats, choose_metric
-from dexgen.flows.network.network import Network, exactly, load_network
+from dexgen.flows.network.network import Network, load_network
 from dexgen.flows.network.plan import Plan
-from dexgen.flows.network.runtime import open_session
 from dexgen.flows.network.samples import Inputs, Tensors
 from dexgen.flows.network.trials import Bench, mean_scores
 
 
 def bench_for(network: Network, design: Design, example: Example) -> Bench:
     """What judges the first output: against labels if `example` has one, or else against the exact model."""
-    name, sample = (network.sign or network.outputs)[0], dict(example.feed)
-    is_float = any(layer.operands is None for layer in network.layers)
-    if is_float:
-        sample[name] = open_session(network.graph.model).run([name], sample)[0]
-    else:
-        network.advance([sample], exactly)
+    name, sample = (network.sign or network.outputs)[0], network.exact_outputs(example.feed)
     metric = choose_metric(network, None, name, sample[name], example.label)
     if example.label is not None:
         metric.target(example.label, sample[name])
-    return Bench(network, design, metric, network if is_float else None, 1)
+    return Bench(network, design, metric, network if network.is_float else None, 1)
 
 
 def score(network: Network, data: Inputs, design: Design, plan: Plan | None = None, batch: int = 1) -> dict[str, Any]:

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from dexgen.engines import POLICY_NAMES
 from dexgen.verify.engines import EngineModel
 from dexgen.verify.job import Exit, Job, Result
 from dexgen.verify.passes import pass_jobs
 
-POLICIES = tuple(reason.name.lower() for reason in Exit if reason != Exit.FULL)
 _ESTIMATE_WINDOWS = 64
 
 
 def _by_policy() -> dict[str, int]:
-    return dict.fromkeys(POLICIES, 0)
+    return dict.fromkeys(POLICY_NAMES, 0)
 
 
 def effort_of(model: EngineModel, passes: Sequence[Job], result: Result) -> float:
@@ -60,7 +60,7 @@ class Tally:
         self.cycles += cycles
         self.clocks += result.clocks
         self.effort += effort_of(model, passes, result)
-        for policy in POLICIES:
+        for policy in POLICY_NAMES:
             fired = result.exit == Exit[policy.upper()].value
             if count := int(np.count_nonzero(fired)):
                 self.exits[policy] += count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 import zipfile
@@ -19,8 +20,10 @@ from dexgen.flows.arrays import read_npz
 from dexgen.flows.network.samples import Inputs, Sink, Tensors, joined_shape
 
 
-def read_inputs(path: files.StrPath) -> Inputs:
-    """A `.npy` of any size, mapped and not loaded; or the named arrays of a `.npz`."""
+def read_inputs(path: Inputs | files.StrPath) -> Inputs:
+    """A `.npy` of any size, mapped and not loaded; or the named arrays of a `.npz`. Arrays are taken as they are."""
+    if not isinstance(path, str | os.PathLike):
+        return path
     try:
         with Path(path).open("rb") as file:
             if file.read(2) == b"PK":

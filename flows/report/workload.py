@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dexgen.files import StrPath
 from dexgen.flows.network.network import Network
-from dexgen.flows.network.plan import load_plan
+from dexgen.flows.network.plan import as_plan
 from dexgen.flows.network.samples import Inputs
 from dexgen.flows.network.scoring import score
 from dexgen.generated import Generated
@@ -16,6 +16,6 @@ def record_workload(
     generated: Generated, network: Network, data: Inputs, plan_file: StrPath | None, batch: int, workload: str
 ) -> None:
     """`workload` is what the page calls these files. A plan's trials go along, for the trade-off that they show."""
-    plan = None if plan_file is None else load_plan(plan_file)
+    plan = as_plan(plan_file)
     scored = score(network, data, generated.design, plan, batch)
     generated.save_result(SECTION, {**scored, "workload": workload, "calibration": plan and plan.record}, {})

@@ -173,13 +173,13 @@ def _network_work(
     """The files are read now, so that a bad one is refused before synthesis."""
     from dexgen.flows.network.inference import infer
     from dexgen.flows.network.network import load_network
-    from dexgen.flows.network.plan import Plan, load_plan
+    from dexgen.flows.network.plan import as_plan
     from dexgen.flows.network.tensor_files import read_inputs
 
     network = load_network(model, sign)
-    tensors = read_inputs(inputs) if isinstance(inputs, str | os.PathLike) else inputs
+    tensors = read_inputs(inputs)
     network.samples(tensors)
-    settings = plan if plan is None or isinstance(plan, Plan) else load_plan(plan)
+    settings = as_plan(plan)
 
     def work(survey: Survey) -> Inference:
         def visit(layer: Layer, job: Job, result: Result) -> None:

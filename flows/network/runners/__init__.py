@@ -1,8 +1,7 @@
 """Engines that run networks in their own way, such as from float weights.
 
-A module here, named as the engine, may define any of `infer`, `map_network` and `calibrate`. Each then stands
-in for the public function of that name: it gets the same arguments (`infer` always gets a `Backend`) and
-returns the same kind of result.
+A module here, named as the engine, may define `infer` and `calibrate`. The public function of that name loads
+and checks what it was given, and hands over to it. `isc.py` names two such functions, which show the arguments.
 """
 
 from __future__ import annotations

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -16,7 +15,7 @@ from dexgen.design import Design
 from dexgen.engines.isc.shape import MARGIN_BITS, Streams
 from dexgen.errors import BadInput
 from dexgen.files import StrPath
-from dexgen.flows.network.dataset import Data, Example, check_unseen, hold_out, read_examples, spread
+from dexgen.flows.network.dataset import Example, spread
 from dexgen.flows.network.metrics import Metric, choose_metric
 from dexgen.flows.network.network import Network
 from dexgen.flows.network.plan import Plan
@@ -88,37 +87,23 @@ def _try_margins(
 
 
 def calibrate(
-    model: StrPath | Network,
-    data: Data,
+    network: Network,
     design: Design,
-    *,
-    budget: float = 2.0,
-    metric: str | None = None,
-    judged_output: str | None = None,
-    sign: Iterable[str] = (),
-    float_model: StrPath | Network | None = None,
-    test: Data | None = None,
-    holdout: float = 0.25,
-    samples: int | None = None,
-    executor: Executor | None = None,
-    **searches: Any,
+    examples: list[Example],
+    unseen: list[Example],
+    budget: float,
+    samples: int | None,
+    metric: str | None,
+    judged_output: str | None,
+    float_model: StrPath | Network | None,
 ) -> Plan:
-    """`calibration.calibrate` for this engine. The loss is counted from streams of full length.
-
-    `samples` are those that set the ranges. There is one threshold, so the options of the search change nothing.
-    """
-    perceptron = Perceptron(model)
-    network = perceptron.network
-    check_fit(perceptron, design, sign)
+    """The loss is counted from streams of full length. `samples` are those that set the ranges."""
+    perceptron = Perceptron(network)
+    check_fit(perceptron, design)
     if float_model or metric == "dice" or judged_output not in (None, *network.outputs):
         raise BadInput(
             f"the isc engine scores top1 or agreement of {network.outputs[0]!r}, against its own full streams"
         )
-    examples = read_examples(network, data)
-    if test is None:
-        examples, unseen = hold_out(examples, holdout)
-    else:
-        check_unseen(examples, unseen := read_examples(network, test))
     first, classes = perceptron.pixels([examples[0].feed]), perceptron.widths[-1]
     (output,) = perceptron.outputs(np.zeros((len(first), classes), np.int64)).values()
     judged = choose_metric(network, metric, network.outputs[0], output, examples[0].label)

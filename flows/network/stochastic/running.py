@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +11,10 @@ import numpy as np
 from dexgen.design import Design
 from dexgen.engines.isc.shape import Streams
 from dexgen.errors import BadInput
-from dexgen.files import StrPath
 from dexgen.flows.network.inference import Inference, Visit
 from dexgen.flows.network.network import Network
-from dexgen.flows.network.plan import Plan, Setting, load_plan
-from dexgen.flows.network.samples import Inputs, Samples, Sink, Tensors, join
+from dexgen.flows.network.plan import Plan, Setting
+from dexgen.flows.network.samples import Inputs, Samples, Sink
 from dexgen.flows.network.stochastic.perceptron import Dense, Perceptron, Pixels
 from dexgen.flows.network.stochastic.ranges import own_ranges, read_setting
 from dexgen.flows.network.tally import Tally
@@ -48,8 +47,6 @@ def _made_for(design: Design) -> dict[str, Any]:
 
 def _set_up(perceptron: Perceptron, design: Design, plan: Plan | None) -> tuple[str, Setup]:
     """Where the NStanh settings are from, and the set-up. A plan may give a margin alone."""
-    if plan:
-        plan.check(perceptron.network, design)
     settings = {d.layer.name: (plan.layers if plan else {}).get(d.layer.name, Setting()) for d in perceptron.layers}
     *hidden, last = settings.values()
     if any(s.skip is not None for s in hidden) or any(s.prune is not None or s.aligned for s in settings.values()):
@@ -68,8 +65,8 @@ def _set_up(perceptron: Perceptron, design: Design, plan: Plan | None) -> tuple[
     return "plan", Setup(sigmoids, last.skip)
 
 
-def check_fit(perceptron: Perceptron, design: Design, sign: Iterable[str]) -> None:
-    if tuple(sign) or perceptron.network.sign:
+def check_fit(perceptron: Perceptron, design: Design) -> None:
+    if perceptron.network.sign:
         raise BadInput("the isc engine has no sign policy: leave out --sign")
     widest = max(perceptron.layers, key=lambda dense: dense.w.shape[1])
     if (fan_in := widest.w.shape[1]) > design.lanes:
@@ -95,30 +92,22 @@ def run_layers(
 
 
 def infer(
-    model: StrPath | Network,
-    inputs: Inputs,
-    backend: Backend,
-    *,
-    plan: Plan | StrPath | None = None,
-    sign: Iterable[str] = (),
-    batch: int = 1,
-    visit: Visit | None = None,
-    sink: Sink | None = None,
+    network: Network, inputs: Inputs, backend: Backend, plan: Plan | None, batch: int, visit: Visit | None, sink: Sink
 ) -> Inference:
-    """`inference.infer` for this engine. `details` has the NStanh settings, the margin and the mean length."""
-    perceptron, design = Perceptron(model), backend.design
-    check_fit(perceptron, design, sign)
-    pixels = perceptron.pixels(Samples(perceptron.network.ports, inputs))
-    origin, setup = _set_up(perceptron, design, plan if plan is None or isinstance(plan, Plan) else load_plan(plan))
+    """`details` has the NStanh settings, the margin and the mean length."""
+    perceptron, design = Perceptron(network), backend.design
+    check_fit(perceptron, design)
+    pixels = perceptron.pixels(Samples(network.ports, inputs))
+    origin, setup = _set_up(perceptron, design, plan)
     check_thresholds(backend.model, Thresholds(setup.margin))
 
-    rows = perceptron.network.ports[0].rows
+    rows = network.ports[0].rows
     batch *= rows
     # A job holds many batches and reloads its weights for each, unless a visitor is to see them one by one.
     parts = blocks(perceptron, pixels, design.integer("length"), batch)
     if visit:
         parts = (pixels[start : start + batch] for start in range(0, len(pixels), batch))
-    tallies, kept = {dense.layer.name: Tally() for dense in perceptron.layers}, list[Tensors]()
+    tallies = {dense.layer.name: Tally() for dense in perceptron.layers}
     for part in parts:
         for dense, job, result in run_layers(perceptron, part, backend, setup, batch):
             tallies[dense.layer.name].count(backend.model, job, result)
@@ -126,7 +115,7 @@ def infer(
                 visit(dense.layer, job, result)
         found = perceptron.outputs(result.value)
         for start in range(0, len(part), rows):
-            (sink or kept.append)({name: array[start : start + rows] for name, array in found.items()})
+            sink({name: array[start : start + rows] for name, array in found.items()})
 
     *hidden, last = tallies
     details = {
@@ -136,5 +125,4 @@ def infer(
         "nstanh": {name: vars(sigmoid) for name, sigmoid in zip(hidden, setup.sigmoids, strict=True)},
         "nstanh_from": origin,
     }
-    outputs = {name: join(name, [part[name] for part in kept]) for name in (kept[0] if kept else ())}
-    return Inference(outputs, len(pixels) // rows, tallies, perceptron.host, details)
+    return Inference({}, len(pixels) // rows, tallies, perceptron.host, details)

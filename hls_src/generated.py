@@ -76,7 +76,8 @@ def open_generated(folder: StrPath) -> Generated:
         ports = tuple(TopPort(p["name"], p["direction"] == "output", int(p["width"])) for p in stored["ports"])
         files = [Path(name) for name in stored["files"]]
         # These names go into tool scripts.
-        names = [stored["top"], *stored["modules"], *(port.name for port in ports), *(f.stem for f in files)]
+        names = [stored["top"], *stored["flatten"], *(port.name for port in ports), *(f.stem for f in files)]
+        names += [name for parent, children in stored["modules"].items() for name in (parent, *children)]
         if strays := [name for name in names if not (name.isascii() and name.isidentifier())]:
             raise BadInput(f"{path} is damaged: {strays[0]!r} is not a Verilog name")
         sources = {f"{file.stem}.v": read_text(root / file) for file in files}

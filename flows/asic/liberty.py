@@ -16,6 +16,9 @@ Floats = NDArray[np.float64]
 Kind = Literal["combinational", "ff", "latch", "clock_gate", "other"]
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
+# Names go into Verilog, and into the scripts of Yosys and OpenSTA, where Tcl would run what stands in brackets.
+_CELL_NAME = r"[\w.+-]+"
+_PIN_NAME = rf"{_CELL_NAME}([\[<][\d:]+[\]>])?"
 
 
 @dataclass(frozen=True)
@@ -144,6 +147,9 @@ class Cell:
         self.area_um2 = float(get("area", "0"))
         self.dont_use = group.flag("dont_use")
         self.pins = {name: Pin(name, pin, library) for pin in group.find("pin") for name in pin.names}
+        for name, pattern in ((self.name, _CELL_NAME), *((pin, _PIN_NAME) for pin in self.pins)):
+            if not re.fullmatch(pattern, name):
+                raise BadInput(f"the name {name!r} has a character that is not a letter, a digit or one of _ . + -")
         self.inputs = [name for name, pin in self.pins.items() if pin.direction == "input"]
         self.outputs = [name for name, pin in self.pins.items() if pin.direction == "output"]
         self.clock_gating = get("clock_gating_integrated_cell")

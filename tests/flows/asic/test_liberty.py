@@ -84,6 +84,8 @@ def test_a_malformed_function_is_refused(text):
         (LIBRARY.replace("1ps", "1 furlong"), "unknown unit"),
         (LIBRARY.replace("area : 2", "area : two"), "'two'"),
         (bytes(range(256)), "unexpected"),
+        (LIBRARY.replace("cell (nand)", 'cell ("nand[exit]")'), "the name 'nand.exit.' has a character"),
+        (LIBRARY.replace("pin (y)", 'pin ("y; log")'), "the name 'y; log' has a character"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(tmp_path, content, cause):

@@ -12,13 +12,13 @@ from dexgen.folder import Content
 from dexgen.generated import Generated
 from dexgen.shell.shape import Shape
 from dexgen.verify.shell.device import ACKNOWLEDGE, ENABLE_INTERRUPT, REPORTS, Outcome, Transfer
+from dexgen.verify.sim.player import PLAY_SECONDS
 from dexgen.verify.sim.verilated import verilate
 from dexgen.verify.tools import cores, once, together
 
 PATIENCE = 20_000
 """More clocks than a working shell goes without moving a beat."""
 _WRITE, _READ, _ACTIVATIONS, _WEIGHTS, _WAIT = range(5)
-_PLAY_SECONDS = 24 * 3600  # A design that hangs is caught by its patience.
 _HERE = Path(__file__).parent
 
 
@@ -59,7 +59,7 @@ class VerilatedShell:
 
     def _play(self, transfers: Sequence[Transfer]) -> list[Outcome]:
         inputs = {"script.bin": _script(transfers)}
-        with once("shell", [[str(self.executable)]], inputs, ["played.bin"], _PLAY_SECONDS) as step:
+        with once("shell", [[str(self.executable)]], inputs, ["played.bin"], seconds=PLAY_SECONDS) as step:
             played = io.BytesIO((step / "played.bin").read_bytes())
 
         def word() -> int:

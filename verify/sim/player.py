@@ -13,8 +13,8 @@ from dexgen.verify.sim.channels import Channel, Misbehaved, channels_of, decode,
 from dexgen.verify.sim.verilated import verilate
 from dexgen.verify.tools import once
 
+PLAY_SECONDS = 24 * 3600  # A design that hangs is caught by its patience.
 _HERE = Path(__file__).parent
-_PLAY_SECONDS = 24 * 3600  # A design that hangs is caught by its program's patience.
 
 
 def _binding(channels: Sequence[Channel], ports: Sequence[TopPort]) -> str:
@@ -62,7 +62,7 @@ class VerilatorPlayer(Player):
     def _play(self, program: Program) -> Trace:
         inputs = {"program.bin": encode(program, self.channels)}
         outputs = [f"{name}.bin" for name in self.watched]
-        with once("play", [[str(self.executable), *self.watched]], inputs, outputs, _PLAY_SECONDS) as step:
+        with once("play", [[str(self.executable), *self.watched]], inputs, outputs, seconds=PLAY_SECONDS) as step:
             clocks, results, hung = map(int, re.findall(r"\d+", step.log.splitlines()[-1]))
             if hung or results != program.results:
                 how = f"stopped moving at clock {clocks - program.patience}" if hung else "ran on"

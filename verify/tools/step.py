@@ -15,6 +15,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 from filelock import FileLock
 
@@ -27,6 +28,9 @@ from dexgen.verify.tools.process import execute
 
 Command = Sequence[Tool | str]
 """A program and its arguments. The program is a `Tool`, or a path within the step such as `./player`."""
+
+Inputs = Mapping[str, Content]
+"""Text, bytes or files by the name that the commands use, so no user's path reaches a tool."""
 
 ERROR_LINE = r"^(%?Error\b|ERROR\b|\[ERROR)"
 
@@ -46,32 +50,32 @@ class Step:
         return (self.folder / "log").read_text(errors="replace")
 
 
+class Options(TypedDict, total=False):
+    seconds: float
+    """The time limit; an hour by default."""
+    environment: Mapping[str, str]
+    errors: str
+    """Matches the log lines that mean failure; `ERROR_LINE` by default."""
+    check: Callable[[Step], object]
+    """May refuse the result with `ToolError`, before it is cached."""
+
+
 def run_step(
-    name: str,
-    commands: Sequence[Command],
-    inputs: Mapping[str, Content],
-    outputs: Sequence[str] = (),
-    *,
-    seconds: float = 3600,
-    environment: Mapping[str, str] | None = None,
-    errors: str = ERROR_LINE,
-    check: Callable[[Step], object] | None = None,
+    name: str, commands: Sequence[Command], inputs: Inputs, outputs: Sequence[str] = (), **options: Unpack[Options]
 ) -> Step:
     """Run `commands` in order on `inputs`, or find that it has been done.
 
-    `inputs` are text, bytes or files by the name that the commands use, so no user's path reaches a tool.
-    `errors` matches the log lines that mean failure. `check` may refuse the result with `ToolError` before
-    it is cached. A second process that wants the same step waits for the first.
+    A second process that wants the same step waits for the first.
     """
     words = [[str(word) for word in command] for command in commands]
     hashes = {file: digest(content) for file, content in inputs.items()}
-    key = digest(json.dumps([words, hashes, list(outputs), environment], sort_keys=True))
+    key = digest(json.dumps([words, hashes, list(outputs), options.get("environment")], sort_keys=True))
     final = cache_area("steps") / f"{name}-{key[:32]}"
     with FileLock(f"{final}.lock"):
         if all((final / file).exists() for file in ("log", *outputs)):
             os.utime(final)
             return Step(final, cached=True)
-        with once(name, commands, inputs, outputs, seconds, environment, errors, check) as step:
+        with once(name, commands, inputs, outputs, **options) as step:
             store(step.folder, final)
     trim(final.parent)
     return Step(final)
@@ -79,27 +83,20 @@ def run_step(
 
 @contextlib.contextmanager
 def once(
-    name: str,
-    commands: Sequence[Command],
-    inputs: Mapping[str, Content],
-    outputs: Sequence[str] = (),
-    seconds: float = 3600,
-    environment: Mapping[str, str] | None = None,
-    errors: str = ERROR_LINE,
-    check: Callable[[Step], object] | None = None,
+    name: str, commands: Sequence[Command], inputs: Inputs, outputs: Sequence[str] = (), **options: Unpack[Options]
 ) -> Iterator[Step]:
     """As `run_step`, for work that is not to be cached: the step's folder lasts as long as the block."""
     with scratch_dir() as scratch:
         step = Step(scratch / name)
-        for file, content in {**inputs, "replay.sh": _script(commands, environment or {})}.items():
+        for file, content in {**inputs, "replay.sh": _script(commands, options.get("environment", {}))}.items():
             _place(content, step / file)
         try:
-            execute(["/bin/sh", step / "replay.sh"], step / "log", seconds, scratch)
-            if found := re.search(f"(?:{errors}).*", step.log, re.M):
+            execute(["/bin/sh", step / "replay.sh"], step / "log", options.get("seconds", 3600), scratch)
+            if found := re.search(f"(?:{options.get('errors', ERROR_LINE)}).*", step.log, re.M):
                 raise ToolError(f"it reported {found[0].strip()!r}")
             if missing := [file for file in outputs if not (step / file).is_file()]:
                 raise ToolError(f"it did not write {missing[0]}")
-            if check:
+            if check := options.get("check"):
                 check(step)
         except ToolError as error:
             kept = cache_area("steps") / f"failed-{name}-{scratch.name.removeprefix('dexgen-')}"

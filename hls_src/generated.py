@@ -26,6 +26,15 @@ class TopPort:
     width: int
 
 
+def count_instances(modules: Mapping[str, Mapping[str, int]], top: str) -> Counter[str]:
+    """How often each of `modules` occurs in `top`, itself included. `modules` counts what each holds directly."""
+    total = Counter([top])
+    for child, copies in modules.get(top, {}).items():
+        if child in modules:
+            total.update({name: copies * count for name, count in count_instances(modules, child).items()})
+    return total
+
+
 @dataclass(frozen=True)
 class Generated:
     """A design and its Verilog as it was on disk when the folder was opened, edits included."""
@@ -44,14 +53,7 @@ class Generated:
 
     def instance_counts(self) -> Counter[str]:
         """How often each module occurs in the whole design."""
-
-        def count(name: str) -> Counter[str]:
-            total = Counter({name: 1})
-            for child, copies in self.modules.get(name, {}).items():
-                total.update({below: copies * n for below, n in count(child).items()})
-            return total
-
-        return count(self.top)
+        return count_instances(self.modules, self.top)
 
     def save_result(self, section: str, result: Mapping[str, Any], files: Mapping[str, Content]) -> None:
         """Write `files` and then `result.json` into the subfolder `section`, tied to this Verilog."""

@@ -13,6 +13,7 @@ from dexgen.constraints import render
 from dexgen.errors import CheckFailed
 from dexgen.flows.fpga.devices import RESOURCE_NAMES, ZYNQ_7020, Device, Family, Resources
 from dexgen.folder import Content
+from dexgen.generated import count_instances
 from dexgen.hdl import Module
 from dexgen.verify.tools import Command, Step, StepFailed, require, run_step
 
@@ -35,11 +36,7 @@ class Mapped:
 
     def instances(self, module: str | None = None) -> Counter[str]:
         """How often each kept module occurs in `module`, itself included; by default in the whole design."""
-        found = Counter([module or self.top])
-        for child, copies in self.cells[module or self.top].items():
-            if child in self.cells:
-                found.update({name: copies * count for name, count in self.instances(child).items()})
-        return found
+        return count_instances(self.cells, module or self.top)
 
     def total(self, module: str | None = None) -> Resources:
         """One instance of `module` with all that is inside it; by default the whole design."""

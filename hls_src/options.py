@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import math
 import operator
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import SupportsIndex
+from typing import SupportsFloat, SupportsIndex
 
 from dexgen.errors import BadInput
 
@@ -34,6 +36,16 @@ def whole_number(name: str, given: object, least: int, most: int) -> int:
         shown = given if number is None else number
         raise BadInput(f"{name} must be a whole number from {least} to {most}, not {shown!r}")
     return number
+
+
+def real_number(name: str, given: object, least: float = 0, most: float = math.inf) -> float:
+    """`given` as a finite float within `least`..`most`. The text "3.3" will do."""
+    if isinstance(given, str | SupportsFloat) and not isinstance(given, bool):
+        with suppress(TypeError, ValueError, OverflowError):
+            if math.isfinite(number := float(given)) and least <= number <= most:
+                return number
+    span = f"from {least:g} to {most:g}" if math.isfinite(most) else f"of at least {least:g}"
+    raise BadInput(f"{name} must be a number {span}, not {given!r}")
 
 
 def read_seed(given: object) -> int:

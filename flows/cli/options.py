@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from dexgen.codes import MODES
+from dexgen.constraints import DEFAULT_PERIOD_NS
 from dexgen.design import all_options, options_of
 from dexgen.engines import DEFAULT_ENGINE, engines
 from dexgen.options import Choice, Integer
@@ -25,7 +26,9 @@ seed_option = click.option("--seed", default=0, show_default=True, type=int, hel
 
 def synthesis_options(function: Callable[..., R]) -> Callable[..., R]:
     liberty = click.option("--liberty", type=PATH, metavar="FILE", help="A cell library.  [default: Nangate45]")
-    period = click.option("--period", "period_ns", default=2.0, show_default=True, metavar="NS", help="Clock period.")
+    period = click.option(
+        "--period", "period_ns", default=DEFAULT_PERIOD_NS, show_default=True, metavar="NS", help="Clock period."
+    )
     return period(liberty(function))
 
 

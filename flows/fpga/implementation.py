@@ -10,7 +10,7 @@ from typing import Any
 
 from dexgen.blocks.harness import HARNESS, harness
 from dexgen.constraints import render
-from dexgen.errors import BadInput, CheckFailed
+from dexgen.errors import CheckFailed
 from dexgen.files import StrPath
 from dexgen.flows.fpga.devices import DEFAULT_DEVICE, Device, Router, device_named
 from dexgen.flows.fpga.mapping import Mapped, excess, map_to
@@ -20,7 +20,7 @@ from dexgen.flows.fpga.sources import fpga_sources, kept_modules
 from dexgen.folder import Content
 from dexgen.generated import Generated, open_generated
 from dexgen.hdl import Port
-from dexgen.options import whole_number
+from dexgen.options import real_number, whole_number
 from dexgen.verify.tools import require, together
 
 log = logging.getLogger(__name__)
@@ -53,8 +53,7 @@ def build_fpga(
     A design that does not fit, misses `mhz` or fails its benches has a `failure` in the report: it is not raised.
     """
     generated, chip, seed = open_generated(folder), device_named(device), whole_number("seed", seed, 0, 2**31 - 2)
-    if mhz is not None and not MHZ_LIMITS[0] <= mhz <= MHZ_LIMITS[1]:
-        raise BadInput(f"mhz must be from {MHZ_LIMITS[0]:g} to {MHZ_LIMITS[1]:g}, not {mhz:g}")
+    mhz = None if mhz is None else real_number("mhz", mhz, *MHZ_LIMITS)
     sources, router = fpga_sources(generated), chip.family.router
     tools = {tool.name: tool.version for tool in map(require, ["yosys", *([router.tool] if router else [])])}
     files: dict[str, Content] = {f"rtl/{file}": text for file, text in sources.items()}

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -20,7 +20,7 @@ from dexgen.errors import BadInput
 from dexgen.files import StrPath
 from dexgen.flows.asic.synthesis import check_settings
 from dexgen.flows.sweep.figures import FIGURES
-from dexgen.options import Choice, Option, Subset, Value, read_seed, unknown, whole_number
+from dexgen.options import Choice, Option, Subset, Value, read_seed, real_number, unknown, whole_number
 from dexgen.shell import SHELL, SHELL_SETTINGS
 
 SPEC_FORMAT = 1
@@ -61,7 +61,7 @@ class Spec:
     limits: Mapping[str, float]
 
     def path(self, name: str) -> Path:
-        return self.folder / Path(name).expanduser()
+        return self.folder / os.path.expanduser(name)  # noqa: PTH111 (Path raises on a name such as ~copy.onnx)
 
 
 def read_spec(source: StrPath | Table) -> Spec:
@@ -165,15 +165,8 @@ def _limits(table: Table) -> dict[str, float]:
         figure, size = _LIMITS[name]
         if figure.name in limits:
             raise BadInput(f"{figure.name} is limited twice")
-        limits[figure.name] = float(Decimal(str(_number(name, given))) * Decimal(str(size)))
+        limits[figure.name] = float(Decimal(str(real_number(name, given))) * Decimal(str(size)))
     return limits
-
-
-def _number(name: str, given: object) -> float:
-    with suppress(ValueError, OverflowError):
-        if isinstance(given, int | float | str) and not isinstance(given, bool) and 0 <= float(given) < math.inf:
-            return float(given)
-    raise BadInput(f"{name} must be a number that is not negative, not {given!r}")
 
 
 def _items(name: str, given: object) -> list[Any]:
@@ -226,7 +219,7 @@ def _points(engine: str, table: Table) -> Iterator[Point]:
         except BadInput as error:
             others = f" (a table [{engine}] can give that engine its own {name})"
             raise BadInput(f"for {engine}, {error}{others if engine != DEFAULT_ENGINE else ''}") from error
-    periods = [_number("period", period) for period in _split("period", table.get("period", DEFAULT_PERIOD_NS))]
+    periods = [real_number("period", period) for period in _split("period", table.get("period", DEFAULT_PERIOD_NS))]
     for period in periods:
         check_settings(period, None)
     plans = [None if plan.strip().lower() == EXACT else plan for plan in _texts("plan", table.get("plan", EXACT))]

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from dexgen.config import read_toml
-from dexgen.errors import BadInput
 from dexgen.files import StrPath
-from dexgen.options import unknown
+from dexgen.options import real_number, unknown
 
 CONSTANTS_FILE = Path(__file__).with_name("constants.toml")
 CONSTANTS_FORMAT = 1
 MIB = 2**20
 _RATES = ("clock_mhz", "external_gb_per_s")
-_MOST = 1e9
+LARGEST = 1e9
+"""Of any figure that a user gives."""
 
 
 @dataclass(frozen=True)
@@ -40,24 +39,13 @@ class Constants:
     sram_sharing: float
 
 
-def checked(name: str, given: object, least: float = 0) -> float:
-    """`given` as a finite number of at least `least`. The text "3.3" will do."""
-    try:
-        number = math.nan if isinstance(given, bool) else float(given)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not least <= number <= _MOST:
-        raise BadInput(f"{name} must be a number from {least:g} to {_MOST:g}, not {given!r}")
-    return number
-
-
 def load_constants(path: StrPath | None = None) -> Constants:
     """The paper's constants, with those in the file at `path` in their place."""
     values, names = read_toml(CONSTANTS_FILE, CONSTANTS_FORMAT), [field.name for field in fields(Constants)]
     for name, given in ({} if path is None else read_toml(path, CONSTANTS_FORMAT)).items():
         if name not in names:
             raise unknown(f"constant in {path}", name, names)
-        values[name] = checked(f"{name} in {path}", given, 1e-3 if name in _RATES else 0)
+        values[name] = real_number(f"{name} in {path}", given, 1e-3 if name in _RATES else 0, LARGEST)
     return Constants(**values)
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -11,8 +10,9 @@ from dexgen.design import Design
 from dexgen.disk import scratch_dir
 from dexgen.errors import BadInput
 from dexgen.files import StrPath
-from dexgen.flows.system.model import MIB, Constants, Workload, checked, evaluate, load_constants
+from dexgen.flows.system.model import LARGEST, MIB, Constants, Workload, evaluate, load_constants
 from dexgen.flows.system.paper import OUTPUTS, paper_workload
+from dexgen.options import real_number
 
 if TYPE_CHECKING:
     from dexgen.flows.network.network import Network
@@ -51,8 +51,9 @@ def project(
     design = (design or Design()).replace(shell="axi")
     engine = None
     if engine_area_mm2 is not None:
-        engine = {"area_mm2": checked("the engine's area", engine_area_mm2), "leakage_mw": 0.0, "timing_met": True}
-        engine["energy_mj"] = checked("the engine's energy", engine_energy_mj)
+        engine = {"leakage_mw": 0.0, "timing_met": True}
+        engine["area_mm2"] = real_number("the engine's area", engine_area_mm2, 0, LARGEST)
+        engine["energy_mj"] = real_number("the engine's energy", engine_energy_mj, 0, LARGEST)
     return {**_project(model, inputs, design, plan, sign, chosen, engine), **report}
 
 
@@ -72,7 +73,7 @@ def _project(
     from dexgen.verify.shell.backend import ShellBackend
 
     network, traffic = load_network(model), Traffic()
-    inputs = read_inputs(inputs) if isinstance(inputs, str | os.PathLike) else inputs
+    inputs = read_inputs(inputs)
     backend = ShellBackend(design, watch=traffic.count)
     log.info("Scheduling the network on %s", design)
     run = infer(network, inputs, backend, plan=plan, sign=sign, sink=lambda outputs: None)

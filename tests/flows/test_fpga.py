@@ -137,5 +137,5 @@ def test_device_names():
 
 @pytest.mark.parametrize("mhz", ["0", "nan", "1e9"])
 def test_a_bad_clock_rate_is_refused(tiny, mhz):
-    with pytest.raises(BadInput, match="mhz must be from 1 to 1000"):
+    with pytest.raises(BadInput, match="mhz must be a number from 1 to 1000"):
         build_fpga(tiny, mhz=float(mhz))

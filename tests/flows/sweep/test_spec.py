@@ -29,6 +29,10 @@ def test_a_spec_as_people_type_it_is_the_same_spec(read):
     assert read_spec(keys).points == clean.points
 
 
+def test_a_file_whose_name_starts_with_a_tilde_is_not_a_home_folder(read, tmp_path):
+    assert read("groups = 2").path("~copy.onnx") == tmp_path / "~copy.onnx"
+
+
 def test_an_option_goes_to_the_engines_that_have_it(read):
     spec = read('engine = ["dex", "mma"]\ngroups = 2\nlanes = 4\nblocks = [1, 2]\n[mma]\nlanes = 8\n')
     mma = [Design("mma", groups=2, lanes=8, blocks=blocks) for blocks in (1, 2)]
@@ -58,7 +62,7 @@ def test_an_option_goes_to_the_engines_that_have_it(read):
         ('engine = "dex"\n[mma]', "`engine` does not name mma"),
         ("max_area = 5", r"write it as area_um2 or area_mm2 in a table \[limits\]"),
         ("[limits]\narea = 5", "needs its unit: area_um2 or area_mm2"),
-        ("[limits]\narea_um2 = -5", "not negative"),
+        ("[limits]\narea_um2 = -5", "must be a number of at least 0"),
         ("[limits]\narea_um2 = 5\narea_mm2 = 1", "area is limited twice"),
         ("[limits]\narea_um2 = 5\ngroups = 2", r"move it above the heading \[limits\]"),
         ("[limits]\nlatency_ms = 5", "latency is measured on a network"),

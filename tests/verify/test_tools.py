@@ -2,16 +2,24 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
+from dexgen import disk
 from dexgen.errors import ToolError
-from dexgen.verify.tools import Tool, find, run_step
-from dexgen.verify.tools.cache import KEEP_SECONDS, trim
+from dexgen.verify.tools import Tool, find, require, run_step, sources
+from dexgen.verify.tools.cache import KEEP_SECONDS, install_once, trim
 
 SHELL = Tool("sh", Path("/bin/sh"), "1")
+
+
+@pytest.fixture(scope="module")
+def yosys():
+    """Found before a test moves the cache."""
+    return require("yosys")
 
 
 @pytest.fixture
@@ -75,12 +83,47 @@ def test_no_tool_outlives_dexgen(cache, tmp_path, how):
     command = ["/bin/sh", "-c", f"echo $$ > {pid}.new; mv {pid}.new {pid}; exec sleep 100"]
     program = "import signal; from dexgen.verify.tools import *; signal.signal(2, signal.default_int_handler)\n"
     program += f"together([lambda: run_step('test', [{command!r}], {{}})])"
-    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL) as process:
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", program], stderr=subprocess.DEVNULL, env=environment) as process:
         while not pid.exists() and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(how)
     assert not alive(int(pid.read_text()))
     assert not [path for path in cache.glob("*/*") if path.is_dir()]
+    assert any(not list(tmp_path.glob("dexgen-*")) or time.sleep(0.05) for _ in range(200))
+
+
+def test_yosys_and_abc_get_on_with_no_terminal_and_a_long_temporary_path(cache, tmp_path, monkeypatch, yosys):
+    (long := tmp_path / ("long" * 20)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(long))
+    monkeypatch.delenv("TERM", raising=False)
+    gate = {"t.v": "module t(input a, b, output y); assign y = a & b; endmodule"}
+    assert "ABC RESULTS" in run_step("test", [[yosys, "-p", "read_verilog t.v; techmap; abc"]], gate, seconds=60).log
+
+
+def test_a_tool_that_succeeds_on_a_full_disk_is_not_believed(cache, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="TMPDIR") as failure:
+        patch.setattr(disk, "ROOM_BYTES", 1 << 62)
+        shell("cp in out")
+    assert failure.value.filename == tempfile.gettempdir()
+    assert not shell("cp in out").cached
+
+
+def test_an_installation_that_is_stopped_leaves_nothing(cache):
+    def fill(folder):
+        (folder / "half").touch()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        install_once("tool", fill)
+    assert not list(cache.rglob("half"))
+
+
+def test_programs_from_pypi_need_no_ensurepip(tmp_path, monkeypatch):
+    commands = []
+    monkeypatch.setattr(sources, "_fetch", lambda command, scratch: commands.append(command))
+    sources.Wheels("tool", ("tool==1",)).fill(tmp_path)
+    assert "--without-pip" in commands[0] and commands[1][0] == sys.executable
 
 
 def test_old_steps_are_trimmed(cache):

@@ -19,6 +19,8 @@ _WATCHED = """exec 3<&0
 (read _ <&3; setsid sh -c 'kill -9 -$0; rm -rf "$1"' $$ "$0"; kill -9 0) &
 exec "$@" </dev/null 3<&-"""
 _POLL_SECONDS = 0.05
+# Yosys waits for ABC to echo a path. With no terminal, readline would scroll a long one, and both would wait for ever.
+_NO_LINE_EDITING = {"COLUMNS": "5000", "INPUTRC": os.devnull}
 
 _running: set[int] = set()
 _stoppers: list[object] = []
@@ -34,7 +36,7 @@ def execute(command: Sequence[str | Path], log: Path, seconds: float, scratch: P
         subprocess.Popen(
             ["/bin/sh", "-c", _WATCHED, scratch, *command],
             cwd=scratch,
-            env={**os.environ, "TMPDIR": str(scratch)},
+            env={**os.environ, **_NO_LINE_EDITING, "TMPDIR": str(scratch)},
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,

@@ -123,6 +123,7 @@ def _prove(generated: Generated, netlist: _Gates, routed: _Gates | None, seconds
         "counts": Counter(row["status"] for row in judged.values()),
     }
     report |= {"failure": "\n".join(problems)} if problems else {}
+    report |= {"also_of": {str(routed.path.relative_to(generated.folder)): digest(routed.path)}} if routed else {}
     report |= {"netlist_digest": digest(netlist.path), "tools": {"yosys": require("yosys").version}}
     return verification.saved(generated, FORMAL, report, {})
 

@@ -37,7 +37,8 @@ def gather(generated: Generated) -> dict[str, Any]:
 def _is_current(generated: Generated, result: dict[str, Any], synth: dict[str, Any]) -> bool:
     """Whether all that `result` says of the netlist that it came from is true of the folder's netlist."""
     if "netlist_digest" in result:
-        netlist = generated.folder / result.get("netlist", "synth/netlist.v")
-        return netlist.is_file() and digest(netlist) == str(result["netlist_digest"])
+        digests = {result.get("netlist", "synth/netlist.v"): result["netlist_digest"], **result.get("also_of", {})}
+        netlists = {generated.folder / name: value for name, value in digests.items()}
+        return all(path.is_file() and digest(path) == value for path, value in netlists.items())
     said = [(result, "period_ns"), (result, "liberty_digest"), (result.get("before_layout", {}), "area_um2")]
     return all(source[key] == synth[key] for source, key in said if key in source and key in synth)

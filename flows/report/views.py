@@ -8,11 +8,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dexgen.flows.report.charts import Mark, scatter
-from dexgen.flows.report.units import column
+from dexgen.flows.report.units import column, quantity
 
 Row = Mapping[str, Any]
 _LOSS_SHOWN = 4  # Budgets. Trials that lose more would flatten the ones that matter.
-_CHECKS = {"verify": "RTL", "gates": "netlist", "routed": "routed netlist", "formal": "proofs"}
+_CHECKS = {"verify": "RTL", "gates": "netlist", "routed": "routed netlist"}
+_LAYOUT = {
+    "area_um2": ("cell area", "µm²"),
+    "cells": ("cells", ""),
+    "slack_ns": ("setup slack", "ns"),
+    "register_slack_ns": ("setup slack at the flip-flops", "ns"),
+    "hold_slack_ns": ("hold slack", "ns"),
+    "power_w": ("power", "W"),
+    "fj_per_mac": ("energy", "fJ/MAC"),
+}
 _POLICY_KEYS = ("policies", "plan")
 MORE_IS_BETTER = ("peak_gmac_s", "accuracy")
 
@@ -98,5 +107,38 @@ def policy_rows(sweep: Row) -> list[Row]:
 
 
 def checks(facts: Row) -> dict[str, Row]:
-    """The results that pass or fail, by what they check."""
-    return {title: facts[section] for section, title in _CHECKS.items() if section in facts}
+    """The simulations that pass or fail, by what they check."""
+    found = {title: facts[section] for section, title in _CHECKS.items() if section in facts}
+    return found | ({"FPGA netlist": replay} if (replay := facts.get("fpga", {}).get("replay")) else {})
+
+
+def simulators(facts: Row) -> dict[str, str]:
+    versions = {name: version for check in checks(facts).values() for name, version in check.get("tools", {}).items()}
+    return versions | {"dexgen": facts["version"]}
+
+
+def proofs(formal: Row) -> dict[str, Row]:
+    """Each claim and its verdict. The netlist's modules are one claim, which is proved only if they all are."""
+    rows: dict[str, Row] = {}
+    for kind, name, claim in (
+        ("modules", "netlist", "each synthesised module equals its RTL"),
+        ("layout", "routed netlist", "the layout's netlist equals the synthesised one"),
+    ):
+        if verdicts := {proof["status"] for proof in formal.get(kind, {}).values()}:
+            rows[name] = {"claim": claim, "status": min(verdicts - {"proved"}, default="proved")}
+    return rows | dict(formal.get("properties", {}))
+
+
+def layout_rows(pnr: Row) -> list[tuple[str, ...]]:
+    """Each figure's name, its value before layout and after, and the change."""
+    rows: list[tuple[str, ...]] = []
+    for key, (name, unit) in _LAYOUT.items():
+        before, after = pnr.get("before_layout", {}).get(key), pnr.get(key)
+        if after is None:
+            continue
+        texts = ["" if x is None else f"{x:.3f} ns" if unit == "ns" else quantity(x, unit) for x in (before, after)]
+        change = ""
+        if before:
+            change = f"{after - before:+.3f} ns" if unit == "ns" else f"{100 * (after / before - 1):+.1f} %"
+        rows.append((name, *texts, change))
+    return rows

@@ -24,6 +24,7 @@ from dexgen.flows.report.facts import gather
 from dexgen.flows.report.reporting import write_report
 from dexgen.flows.report.transactions import example_transactions
 from dexgen.flows.report.units import quantity
+from dexgen.folder import digest
 from dexgen.generated import open_generated
 
 DESIGN = Design(groups=3, lanes=5)
@@ -31,6 +32,18 @@ PIXEL = bytes.fromhex(
     "89504e470d0a1a0a0000000d49484452000000010000000108000000003a7e9b550000000a49444154789c636000000002000148afa471"
     "0000000049454e44ae426082"
 )
+USED = {"luts": 710, "flip_flops": 277, "block_rams": 0, "dsps": 0}
+FPGA = {
+    **USED,
+    "device": "iCE40HX8K",
+    "mapped_luts": 501,
+    "fmax_mhz": 96.33,
+    "critical_path": {"logic_ns": 4.59, "routing_ns": 5.8},
+    "available": dict.fromkeys(USED, 7680),
+    "by_module": {"dex_pe": {"instances": 1, "luts": 501, "flip_flops": 277}},
+    "replay": {"passed": True, "transactions": 8435, "seed": 0},
+    "tools": {"yosys": "1.0", "nextpnr-ice40": "0.4"},
+}
 
 
 class Page(HTMLParser):
@@ -67,25 +80,31 @@ def full(classifier, tmp_path_factory):
     runs = {"verilator": {"transactions": 1234, "clocks": 99, "resets": 0}}
     checked = {"passed": True, "transactions": 1234, "seed": 0, "runs": runs, "tools": {"verilator": "5.1"}}
     generated.save_result("verify", checked, {})
-    proofs = {"counts": {"proved": 1}, "modules": {"dex_pe": {"status": "proved"}}, "tools": {"yosys": "1.0"}}
-    generated.save_result("formal", {"passed": True, **proofs}, {})
-    sizes = dict.fromkeys(("die_area_um2", "area_um2", "wire_length_um", "slack_ns", "hold_slack_ns"), 5)
+    sizes = dict.fromkeys(("die_area_um2", "wire_length_um", "slack_ns", "hold_slack_ns"), 5)
     routed = {"period_ns": 2.0, "timing_met": True, "drc_violations": 3, "tools": {"openroad": "2.0"}}
-    generated.save_result("pnr", sizes | routed, {"layout.png": PIXEL})
+    routed |= {"power_w": 3e-3, "operands": "seeded", "before_layout": {"power_w": 2e-3, "slack_ns": 5.25}}
+    generated.save_result("pnr", sizes | routed, {"layout.png": PIXEL, "netlist.v": "routed"})
+    proofs = {"counts": {"proved": 1}, "modules": {"dex_pe": {"status": "proved"}}, "tools": {"yosys": "1.0"}}
+    proofs |= {"properties": {"priority": {"status": "proved", "claim": "the first rule wins"}}}
+    proofs |= {"netlist_digest": digest(folder / "synth/netlist.v"), "also_of": {"pnr/netlist.v": digest("routed")}}
+    generated.save_result("formal", {"passed": True, **proofs}, {})
+    generated.save_result("fpga", FPGA, {})
     write_report(folder, model=model, inputs=data, plan=folder / "plan.json")
     return folder
 
 
 def test_the_page_has_the_folders_figures(full, markup):
     sections = page_of(full).sections
-    assert " ".join(sections) == "blocks area timing verified transaction cycles energy accuracy layout"
+    assert " ".join(sections) == "blocks area timing verified proofs transaction cycles energy accuracy layout fpga"
     stored = {name: json.loads((full / name / "result.json").read_text()) for name in ("synth", "power", "network")}
     assert f"{stored['synth']['area_um2']:,.0f} µm²" in sections["area"]
     assert f"{stored['synth']['critical_path_ns']:.3f} ns" in sections["timing"]
     assert f"{stored['network']['cycles']:,} cycles" in sections["cycles"]
     assert quantity(stored["power"]["energy_j"], "J") in sections["energy"]
-    assert "1,234" in sections["verified"] and "1 proved" in sections["verified"]
-    assert "3 design-rule violations" in sections["layout"]
+    assert "1,234" in sections["verified"] and "8,435" in sections["verified"]
+    assert "1 proved" in sections["proofs"] and "the first rule wins" in sections["proofs"]
+    assert all(text in sections["layout"] for text in ("3 design-rule violations", "3.00 mW", "+50.0 %", "-0.250 ns"))
+    assert all(text in sections["fpga"] for text in ("96.3 MHz", "9.2 %", "added in packing209"))
     assert markup in sections["cycles"] and markup in sections["energy"]
 
 
@@ -135,8 +154,10 @@ def test_a_design_that_was_only_generated_has_a_page(engine, tmp_path):
 
 def test_results_of_other_verilog_or_another_netlist_are_left_out(full, tmp_path):
     folder = shutil.copytree(full, tmp_path / "copy")
+    (folder / "pnr" / "netlist.v").write_text("routed again")
+    assert write_report(folder)["stale"] == ["formal"]
     synth(folder, 2.001)
-    assert write_report(folder)["stale"] == ["power", "pnr"]
+    assert write_report(folder)["stale"] == ["formal", "power", "pnr"]
     with (folder / "rtl" / "dex_pe.v").open("a") as verilog:
         verilog.write("this is not Verilog\n")
     assert list(page_of(folder).sections) == ["stale", "transaction"]
@@ -146,6 +167,17 @@ def test_a_failed_check_is_on_the_page(small, markup):
     failed = {"passed": False, "transactions": 0, "seed": 0, "failure": markup, "tools": {"verilator": "5.1"}}
     open_generated(small).save_result("verify", failed, {})
     assert all(text in page_of(small).sections["verified"] for text in ("FAILED", markup))
+
+
+def test_the_top_of_the_page_shows_a_failure_of_any_later_command(full, tmp_path):
+    def tiles():
+        return Path(write_report(folder)["report"]).read_text().partition("<main")[2].partition("<section")[0]
+
+    folder = shutil.copytree(full, tmp_path / "copy")
+    assert "Passed" in tiles() and "3 violations" in tiles() and "FAILED" not in tiles()
+    replay = {"passed": False, "transactions": 0, "seed": 0}
+    open_generated(folder).save_result("fpga", FPGA | {"replay": replay, "failure": "a mismatch"}, {})
+    assert "Passed" not in tiles() and tiles().count("FAILED") == 2
 
 
 def test_bad_input_gets_a_message_and_harms_nothing(small, tmp_path, dexgen):

@@ -35,8 +35,8 @@ def _narrowed(name: str, array: NDArray[Any], *types: type[np.integer[Any]]) -> 
     raise BadInput(f"{name} has values from {least} to {most}, which do not fit in {wanted}")
 
 
-def _level(name: str, given: int | None) -> int | None:
-    return None if given is None else whole_number(name, given, -999, 999)  # Each engine narrows this.
+def read_level(name: str, given: object) -> int | None:
+    return None if given is None else whole_number(name, given, -(2**31), 2**31)  # Each engine narrows this.
 
 
 def load_job(operands: Operands, mode: str = "linear", skip: int | None = None, prune: int | None = None) -> Job:
@@ -70,5 +70,5 @@ def load_job(operands: Operands, mode: str = "linear", skip: int | None = None, 
         _narrowed("w", w, np.int8),
         _narrowed("bias", bias, np.int32),
         cast(Mode, Choice("mode", "linear", MODES, "").read(mode)),
-        Thresholds(_level("skip", skip), _level("prune", prune)),
+        Thresholds(read_level("skip", skip), read_level("prune", prune)),
     )

@@ -19,7 +19,7 @@ def read_toml(path: StrPath, newest_format: int) -> dict[str, Any]:
     """The file's top-level table with keys in lower case. Its optional `format` is checked and removed."""
     try:
         typed = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}") from error
     if not typed:
         raise BadInput(f"{path} is empty: it sets nothing")
@@ -29,9 +29,10 @@ def read_toml(path: StrPath, newest_format: int) -> dict[str, Any]:
 
 
 def lower_keys(typed: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """`typed` with its keys as we spell them. `Buffer-KiB`, after the flag, is `buffer_kib`."""
     table: dict[str, Any] = {}
     for key, value in typed.items():
-        name = key.strip().lower()
+        name = key.strip().lower().replace("-", "_")
         if name in table:
             raise BadInput(f"{where} sets {name!r} twice")
         table[name] = value

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 
 from dexgen.disk import filling
 from dexgen.errors import BadInput
+from dexgen.options import whole_number
 
 StrPath = str | os.PathLike[str]
 
@@ -40,21 +42,25 @@ def read_text(path: StrPath) -> str:
 
 def check_format(path: Path, found: object, newest: int) -> None:
     """Refuse a stored file whose format version this release does not know."""
-    if not isinstance(found, int) or found < 1:
-        raise BadInput(f"{path} has no valid format version (found {found!r})")
-    if found > newest:
+    if whole_number(f"the format version of {path}", found, 1, 2**31) > newest:
         raise BadInput(f"{path} has format {found}, and this dexgen reads up to {newest}: upgrade dexgen")
 
 
 def read_json(path: StrPath, newest_format: int) -> dict[str, Any]:
     """A JSON object stored by `json_text`, with its format version checked."""
+
+    def table(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        if len(found := dict(pairs)) < len(pairs):
+            raise BadInput(f"{path} sets {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} twice")
+        return found
+
     try:
-        stored = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
+        stored = json.loads(read_text(path), object_pairs_hook=table)
+    except (ValueError, RecursionError) as error:
         raise BadInput(f"{path} is not valid JSON: {error}") from error
     if not isinstance(stored, dict):
         raise BadInput(f"{path} does not hold a JSON object")
-    check_format(Path(path), stored.get("format"), newest_format)
+    check_format(Path(path), {key.lower(): value for key, value in stored.items()}.get("format"), newest_format)
     return stored
 
 

@@ -7,12 +7,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dexgen import files
+from dexgen.config import lower_keys
 from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.flows.network.network import Network
+from dexgen.flows.operands import read_level
+from dexgen.options import Choice, unknown
 from dexgen.verify.job import Thresholds
 
 PLAN_FORMAT = 1
+_KEYS = ("origin", "format", "model_sha256", "engine", "sign", "layers", "record")
+_OFF = ("none", "off")  # null, and the word in `calibrate`'s table.
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ class Plan:
         groups = {layer.name: layer.geometry.groups for layer in network.layers}
         for name, setting in self.layers.items():
             if name not in groups:
-                raise BadInput(f"the plan names a layer {name!r}, which {network.name} does not have")
+                raise BadInput(f"the plan does not fit {network.name}: {unknown('layer', name, groups)}")
             if len(setting.learned) not in (0, groups[name]):
                 raise BadInput(f"the plan's `learned` for {name!r} must have an entry for each group")
 
@@ -88,8 +93,11 @@ def as_plan(given: Plan | files.StrPath | None) -> Plan | None:
 
 
 def load_plan(path: files.StrPath) -> Plan:
-    stored = files.read_json(path, PLAN_FORMAT)
-    match {"sign": [], "record": {}, **stored}:
+    """A plan as `save_plan` wrote it, or as a user has edited it."""
+    stored = _table(files.read_json(path, PLAN_FORMAT), str(path), _KEYS)
+    if isinstance(sign := stored.get("sign"), str):
+        stored["sign"] = [name.strip() for name in sign.split(",") if name.strip()]
+    match {"sign": [], "record": {}, **{key: value for key, value in stored.items() if value is not None}}:
         case {
             "model_sha256": str(digest),
             "engine": str(engine),
@@ -98,19 +106,27 @@ def load_plan(path: files.StrPath) -> Plan:
             "record": dict(record),
         } if all(isinstance(name, str) for name in sign):
             settings = {name: _setting(entry, f"{path}, layer {name!r}") for name, entry in layers.items()}
-            return Plan(digest, engine, tuple(sign), settings, record)
+            return Plan(digest.strip().lower(), engine.strip().lower(), tuple(sign), settings, record)
     raise BadInput(f"{path} is not a plan: it needs model_sha256, engine, layers and a list of names in sign")
 
 
-def _setting(entry: object, where: str) -> Setting:
-    if not isinstance(entry, dict) or not entry.keys() <= {"skip", "prune", "aligned", "learned"}:
-        raise BadInput(f"{where}: the keys of a layer are skip, prune, aligned and learned")
-    for policy in ("skip", "prune"):
-        if type(entry.get(policy)) not in (int, type(None)):
-            raise BadInput(f"{where}: {policy} must be a whole number or null, not {entry[policy]!r}")
+def _table(typed: object, where: str, keys: Sequence[str]) -> dict[str, Any]:
+    if not isinstance(typed, dict):
+        raise BadInput(f"{where} must be an object with keys among {', '.join(keys)}")
+    table = lower_keys(typed, where)
+    if strays := [key for key in table if key not in keys]:
+        raise BadInput(f"{where}: {unknown('key', strays[0], keys)}")
+    return table
+
+
+def _setting(typed: object, where: str) -> Setting:
+    entry = _table(typed, where, ("skip", "prune", "aligned", "learned"))
+    skip, prune = (
+        None if str(level := entry.get(policy)).strip().lower() in _OFF else read_level(f"{where}: {policy}", level)
+        for policy in ("skip", "prune")
+    )
     learned = entry.get("learned", [])
     if not isinstance(learned, list) or not all(isinstance(group, dict) for group in learned):
         raise BadInput(f"{where}: learned must be a list of objects")
-    if not isinstance(aligned := entry.get("aligned", False), bool):
-        raise BadInput(f"{where}: aligned must be true or false, not {aligned!r}")
-    return Setting(entry.get("skip"), entry.get("prune"), tuple(learned), aligned)
+    aligned = Choice(f"value of aligned in {where},", "", ("true", "false", "yes", "no"), "")
+    return Setting(skip, prune, tuple(learned), aligned.read(entry.get("aligned", False)) in ("true", "yes"))

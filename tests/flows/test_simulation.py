@@ -5,6 +5,7 @@ from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.flows import generate, simulate
 from dexgen.flows.arrays import read_npz
+from dexgen.flows.operands import load_job
 
 RNG = np.random.default_rng(0)
 X, W = RNG.integers(-128, 128, (6, 11), np.int8), RNG.integers(-128, 128, (4, 11), np.int8)
@@ -76,6 +77,10 @@ def test_thresholds_that_the_design_cannot_apply(small, tmp_path):
     generate(Design(groups=1, lanes=2, policies="end"), tmp_path)
     with pytest.raises(BadInput, match="this design has no prune policy"):
         simulate(tmp_path, {"x": X, "w": W}, prune=3)
+
+
+def test_only_the_engine_limits_a_threshold():
+    assert load_job({"x": X, "w": W}, skip=2**16 - 1).thresholds.skip == 2**16 - 1
 
 
 def test_the_input_is_never_overwritten(dexgen, small, tmp_path):

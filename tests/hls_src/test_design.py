@@ -57,6 +57,11 @@ def test_configs_as_people_save_them(tmp_path, text):
     assert load_design(tmp_path / "a.toml", groups=2, lanes=None) == Design(groups=2, lanes=8, policies="end,sign")
 
 
+def test_a_key_may_be_spelt_as_its_flag(tmp_path):
+    (tmp_path / "a.toml").write_text('shell = "axi"\nBuffer-KiB = 8')
+    assert load_design(tmp_path / "a.toml") == Design(shell="axi", buffer_kib=8)
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
@@ -64,10 +69,12 @@ def test_configs_as_people_save_them(tmp_path, text):
         (b"self = 4", "unknown design option 'self'"),
         (b"groups = 4\nGroups = 5", "sets 'groups' twice"),
         (b"", "is empty"),
+        (b"groups = " + b"[" * 2000, "not valid TOML"),
         (b"groups = ", "not valid TOML"),
         (b"format = 2", "has format 2.*upgrade dexgen"),
         ("groups = 4".encode("utf-16"), "not UTF-8"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_bad_configs(tmp_path, text, cause):
     (tmp_path / "a.toml").write_bytes(text)

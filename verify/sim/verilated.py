@@ -51,7 +51,7 @@ def compile_object(name: str, files: Mapping[str, Content], units: Sequence[str]
     return run_step(name, [command], {**files, "unity.cpp": unity}, ["unity.o"]) / "unity.o"
 
 
-def _runtime() -> Path:
+def compile_runtime() -> Path:
     return compile_object("verilator-runtime", {}, [f"{unit}.cpp" for unit in _RUNTIME])
 
 
@@ -106,4 +106,4 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort])
         )
         for part, optimise in parts
     ]
-    return Verilated(tuple(together([_runtime, *tasks])), headers)
+    return Verilated(tuple(together([compile_runtime, *tasks])), headers)

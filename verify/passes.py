@@ -1,4 +1,4 @@
-"""Jobs that no engine takes as they are: weights beyond +-127, and a fan-in beyond its lanes."""
+"""Jobs that no engine takes as they are: weights beyond +-127, a bias beyond int32, and a fan-in beyond its lanes."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from dexgen.verify.engines import Cost, EngineModel
-from dexgen.verify.job import MAX_WEIGHT, Exit, Job, Result, Thresholds, activate
+from dexgen.verify.job import MAX_WEIGHT, Exit, Ints, Job, Result, Thresholds, activate
+
+_INT32 = np.iinfo(np.int32)
 
 
 def split_weights(job: Job) -> Job:
@@ -44,13 +46,27 @@ def pass_jobs(job: Job, capacity: int) -> list[Job]:
     return [*parts[:-1], replace(parts[-1], bias=job.bias)]
 
 
+def excess_bias(job: Job) -> Ints:
+    """What of each bias is beyond int32. Folding in a zero point, or aligning a layer, can take it there."""
+    bias = job.bias.astype(np.int64)
+    return bias - bias.clip(_INT32.min, _INT32.max)
+
+
+def _run_pass(job: Job, run: Callable[[Job], Result]) -> Result:
+    """The host adds any excess bias. What is left of it outweighs one pass's products, so no sign changes."""
+    if not (excess := excess_bias(job)).any():
+        return run(job)
+    result = run(replace(job, bias=job.bias - excess))
+    return result if job.mode == "sign" else replace(result, value=result.value + activate(excess, job.mode))
+
+
 def run_in_passes(job: Job, capacity: int, run: Callable[[Job], Result]) -> Result:
     """`job` through `run`, one pass at a time; the host adds the passes up and applies the mode."""
     parts = pass_jobs(job, capacity)
     if len(parts) == 1:
-        return run(parts[0])
+        return _run_pass(parts[0], run)
     total, cycles, clocks = np.zeros(job.shape, np.int64), np.zeros(job.shape, np.int32), 0
-    for result in map(run, parts):
+    for result in (_run_pass(part, run) for part in parts):
         total += result.value
         cycles += result.cycles
         clocks += result.clocks

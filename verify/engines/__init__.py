@@ -30,7 +30,7 @@ class Cost:
 class EngineModel(ABC):
     """All that flows and benches know of an engine.
 
-    Jobs given to it have a fan-in within `capacity` and weights within +-127: backends see to that.
+    Jobs given to it have a fan-in within `capacity`, weights within +-127 and an int32 bias: backends see to that.
     """
 
     def __init__(self, design: Design) -> None:

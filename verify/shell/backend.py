@@ -15,7 +15,7 @@ from dexgen.shell.shape import Shape
 from dexgen.verify.backends import Backend, check_thresholds
 from dexgen.verify.engines import model_of
 from dexgen.verify.job import Ints, Job, Result
-from dexgen.verify.passes import pass_jobs
+from dexgen.verify.passes import excess_bias, pass_jobs
 from dexgen.verify.scales import Scales
 from dexgen.verify.shell.adapters import adapter_of
 from dexgen.verify.shell.convolution import Convolution, Convolved
@@ -59,12 +59,12 @@ class ShellBackend(Backend):
         return self._answers([self.schedule(job)])[0].result
 
     def convolve(self, tasks: Sequence[Task]) -> list[Answer]:
-        """Run `tasks` together. One of several passes gives no levels: its partial sums must be added up first."""
+        """Run `tasks` together. One whose sums the host must finish, as after several passes, gives no levels."""
         single = {}
         for index, (job, pictures, scales) in enumerate(tasks):
             check_thresholds(self.model, job.thresholds)
             only, *more = pass_jobs(job, self.model.capacity)
-            if not more:
+            if not more and not excess_bias(job).any():
                 # A weight of -128 takes two lanes, and the window generator fills each lane once.
                 single[index] = self.schedule(only, pictures if only.fan_in == job.fan_in else (), scales)
         answers = dict(zip(single, self._answers(list(single.values())), strict=True))

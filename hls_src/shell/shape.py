@@ -10,6 +10,7 @@ from dexgen.codes import PLANES
 from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.shell.adapters import Feed, feed_of
+from dexgen.widths import power_of_two
 
 SHELL_FORMAT = 1
 """Of the register map and the streams. It is part of the IDENTITY register."""
@@ -30,11 +31,6 @@ LEVEL_BITS = 9
 LINE_BANKS = 4
 _MOST_REQUANTIZERS = 4
 _USUAL_STEPS = 4  # The clocks that a window takes on a fast engine.
-
-
-def power_of_two(count: int) -> int:
-    """The least power of two that is at least `count`."""
-    return 1 << (count - 1).bit_length()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from dexgen.engines.dex.exits import settings
 from dexgen.engines.dex.feeder import feeder
 from dexgen.engines.dex.group import group
 from dexgen.engines.dex.sequencer import sequencer
-from dexgen.engines.dex.shape import BIAS_BITS, EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Shape, ceil_log2
+from dexgen.engines.dex.shape import BIAS_BITS, EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Shape
 from dexgen.engines.dex.stage2 import stage2
 from dexgen.hdl import (
     Module,
@@ -29,6 +29,7 @@ from dexgen.hdl import (
     unused,
     wire,
 )
+from dexgen.widths import ceil_log2
 
 
 def top(design: Design) -> Module:

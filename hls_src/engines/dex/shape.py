@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from dexgen.codes import PLANES
+from dexgen.widths import ceil_log2
 
 ONLINE_DELAY = 2
 """The paper's `cycles` are the digits produced plus this."""
@@ -14,10 +15,6 @@ GAMMA = 127
 """The multiplier of every bias lane but the first, whose own is in the descriptor."""
 LEVEL_BITS = 5
 BIAS_BITS = 32
-
-
-def ceil_log2(count: int) -> int:
-    return (count - 1).bit_length()
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from dexgen.blocks.ogf import OGF_BITS, ogf
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns, columns_of
 from dexgen.engines.dex.group import neutral_word
-from dexgen.engines.dex.shape import Shape, ceil_log2
+from dexgen.engines.dex.shape import Shape
 from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire
+from dexgen.widths import ceil_log2
 
 
 @module("dex_stage2_{shape.groups}x{shape.lanes}")

@@ -7,7 +7,7 @@ import struct
 from dataclasses import dataclass
 
 from dexgen.design import Design
-from dexgen.engines.dex.shape import ceil_log2
+from dexgen.widths import ceil_log2
 
 X_BITS = 8
 MAGNITUDE_BITS = 7

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dexgen.codes import PLANES
 from dexgen.design import Design
-from dexgen.engines.dex.shape import ceil_log2
+from dexgen.widths import ceil_log2
 
 ONLINE_DELAY = 2
 """Of an MMA unit, and of an online adder."""

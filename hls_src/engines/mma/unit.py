@@ -9,9 +9,9 @@ from dexgen.blocks.ogf import OGF_BITS, ogf
 from dexgen.blocks.staged import NEUTRAL_WORD, chosen_word, staged_lanes, staged_sum
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import columns_of, stack
-from dexgen.engines.dex.shape import ceil_log2
 from dexgen.engines.mma.shape import TREE_RANKS
 from dexgen.hdl import Processes, alias, bits, constant, instance, module, port_in, port_out, wire, words
+from dexgen.widths import ceil_log2
 
 
 @module("mma_unit_{lanes}")

@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from dexgen.codes import PLANES
 from dexgen.design import Design
-from dexgen.engines.dex.shape import EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Shape, ceil_log2
+from dexgen.engines.dex.shape import EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Shape
 from dexgen.verify.engines import Cost, EngineModel
 from dexgen.verify.engines.dex import driver, reference
 from dexgen.verify.engines.dex.layout import lay_out
 from dexgen.verify.engines.dex.stimulus import dex_stimulus
 from dexgen.verify.job import Exit, Ints, Job, Result, activate
 from dexgen.verify.program import Program, Trace
+from dexgen.widths import ceil_log2
 
 USUAL_BIAS_LANES = 3
 _DELIVERY_CLOCKS = 2  # The last result is registered, then taken.

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from dexgen.codes import PLANES
 from dexgen.design import Design
-from dexgen.engines.dex.shape import ceil_log2
 from dexgen.engines.mma.shape import ONLINE_DELAY, Shape
 from dexgen.verify.engines import Cost, EngineModel
 from dexgen.verify.engines.mma import driver, reference
@@ -17,6 +16,7 @@ from dexgen.verify.engines.mma.stimulus import mma_stimulus
 from dexgen.verify.job import Exit, Job, Result, activate
 from dexgen.verify.program import Program, Trace
 from dexgen.verify.unsigned import unsigned_bias, unsigned_x
+from dexgen.widths import ceil_log2
 
 MULTIPLIER_DELAY = 2
 """Of a serial-parallel online multiplier. The paper gives only a range of 2 to 5, and this favours its rival."""

@@ -17,9 +17,9 @@ from unittest import mock
 
 import numpy as np
 from _harness import DATA, OUTPUT, table
+from _photographs import photographs
 from _unet import UNET, unet_patch
 from matplotlib.figure import Figure
-from network import photographs
 from numpy.typing import NDArray
 
 from dexgen.codes import PLANES

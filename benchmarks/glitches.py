@@ -12,7 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 from _harness import OUTPUT, table
-from _unet import UNET, unet_patch
+from _unet import unet_jobs, unet_patch
 
 from dexgen.design import Design
 from dexgen.errors import CheckFailed
@@ -23,7 +23,6 @@ from dexgen.flows.asic.power.energy import Meter
 from dexgen.flows.asic.power.vcd import read_vcd
 from dexgen.flows.asic.synthesis import Netlist, netlist_of
 from dexgen.flows.generation import generate
-from dexgen.flows.network.inference import infer
 from dexgen.generated import TopPort, open_generated
 from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job, Thresholds
@@ -175,8 +174,7 @@ def fj_per_mac(design: Design, thresholds: Thresholds, layer: Job) -> tuple[floa
 
 def main() -> None:
     source, patch = unet_patch()
-    jobs: dict[str, Job] = {}
-    infer(UNET, patch, Design(), visit=lambda layer, job, _: jobs.update({layer.name: job}))
+    jobs = unet_jobs(patch)
     energies = np.array([fj_per_mac(*case, jobs[LAYER]) for case in CASES.values()])
     ranks = 1 + energies.argsort(axis=0).argsort(axis=0)
     rows = [

@@ -5,7 +5,6 @@ Name sections (speed, models, unet) to run only those. All but `speed` need the 
 
 from __future__ import annotations
 
-import csv
 import statistics
 import sys
 import tempfile
@@ -14,9 +13,8 @@ from pathlib import Path
 
 import numpy as np
 from _harness import DATA, dexgen, table
+from _photographs import photographs
 from _unet import UNET, unet_patch
-from numpy.typing import NDArray
-from PIL import Image
 
 from dexgen.design import Design
 from dexgen.flows.network import brats
@@ -48,14 +46,6 @@ def speed() -> None:
             timed = dexgen("infer", UNET, inputs, "-o", Path(folder, "out.npz"))
             rows.append([f"dexgen infer, batch of {count}", timed.seconds, timed.peak_mib])
     table("network-speed", "The U-Net", ["run", "seconds", "peak MiB"], rows)
-
-
-def photographs(size: int) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    with (DATA / "imagenet" / "labels.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    images = np.stack([Image.open(DATA / "imagenet" / row["file"]).convert("RGB").resize((size, size)) for row in rows])
-    normalised = (images / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
-    return normalised.transpose(0, 3, 1, 2).astype(np.float32), np.array([int(row["class_index"]) for row in rows])
 
 
 def models() -> None:

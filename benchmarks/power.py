@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from _harness import DATA, OUTPUT, table
-from _unet import UNET, unet_patch
+from _unet import UNET, unet_jobs, unet_patch
 
 from dexgen.design import Design
 from dexgen.flows.asic.gates.activity import Activity
@@ -21,7 +21,6 @@ from dexgen.flows.asic.power.measurement import power
 from dexgen.flows.asic.power.vcd import read_vcd
 from dexgen.flows.asic.synthesis import netlist_of
 from dexgen.flows.generation import generate
-from dexgen.flows.network.inference import infer
 from dexgen.generated import open_generated
 from dexgen.verify.backends import ModelBackend
 from dexgen.verify.engines import model_of
@@ -130,8 +129,7 @@ def whole_patch(folder: Path, netlist: FlatNetlist, patch: np.ndarray) -> list[o
 
 def main() -> None:
     source, patch = unet_patch()
-    jobs: dict[str, Job] = {}
-    infer(UNET, patch, Design(), visit=lambda layer, job, _: jobs.update({layer.name: job}))
+    jobs = unet_jobs(patch)
     designs = [synthesised(engine) for engine in ENGINES]
 
     rows = reference_netlists() + [row for folder, _ in designs for row in through_saif(folder, jobs["conv5_1"])]

@@ -1,4 +1,4 @@
-"""Temporary folders, and full disks: their `OSError` names a place that the user knows."""
+"""The cache's place, temporary folders, and full disks: their `OSError` names a place that the user knows."""
 
 from __future__ import annotations
 
@@ -39,6 +39,12 @@ def check_room(folder: Path) -> None:
     usage = shutil.disk_usage(folder)
     if usage.total and usage.free < ROOM_BYTES:  # Some file systems give no sizes.
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def cache_dir() -> Path:
+    """`$DEXGEN_CACHE`, or `dexgen` in the user's cache folder."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("DEXGEN_CACHE") or home / "dexgen").absolute()
 
 
 @contextmanager

@@ -3,20 +3,39 @@
 from __future__ import annotations
 
 import functools
+import shutil
+import sys
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 from typing import Any
 
 from pyverilog.vparser import ast
 from pyverilog.vparser.parser import VerilogParser
 
-from dexgen.disk import scratch_dir
+from dexgen.disk import cache_dir, scratch_dir
+from dexgen.files import whole
+
+_TABLES = "pyverilog.vparser.parsetab"  # PLY takes its tables from this module, if they are those of the grammar.
 
 
 @functools.cache
 def _parser() -> Any:
-    with scratch_dir() as tables:  # Or it writes its tables into the working folder.
-        return VerilogParser(outputdir=str(tables), debug=False)
+    """Its tables take longer to build than most designs do, so they are kept in the cache if there is one."""
+    kept = cache_dir() / "dexgen-parser" / "parsetab.py"
+    loader, tables = SourceFileLoader(_TABLES, str(kept)), ModuleType(_TABLES)
+    with suppress(OSError, SyntaxError):
+        loader.exec_module(tables)
+    if hasattr(tables, "_lr_productions"):  # They come last, so a file that was cut short has none.
+        sys.modules[_TABLES] = tables
+    with scratch_dir() as folder:
+        parser = VerilogParser(outputdir=folder, debug=False)
+        if (built := folder / kept.name).exists():
+            with suppress(OSError), whole(kept) as scratch:
+                shutil.copyfile(built, scratch)
+    return parser
 
 
 def parse(sources: Iterable[str]) -> dict[str, Any]:

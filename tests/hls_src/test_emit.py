@@ -5,6 +5,7 @@ import re
 import pytest
 
 from dexgen.design import Design
+from dexgen.disk import cache_dir
 from dexgen.emit import emit
 from dexgen.engines import engines
 from dexgen.errors import ToolError
@@ -62,3 +63,21 @@ def test_an_fpga_gets_no_latch_and_no_gated_clock():
     assert edges == {"clk"}
     script = "hierarchy -top dex_pe; proc; select -assert-none t:$dlatch"
     run_step("latches", [[require("yosys"), "-q", "-p", script, *files]], files)
+
+
+@pytest.mark.parametrize("tables", ["whole", "cut short", "empty", "no cache"])
+def test_kept_parser_tables_change_nothing(dexgen, tmp_path, tables):
+    def described(cache):
+        environment = {**os.environ, "DEXGEN_CACHE": str(cache), "PYTHONDONTWRITEBYTECODE": "1"}
+        dexgen("generate", "-o", tmp_path / "out", "--groups", 1, "--lanes", 2, env=environment)
+        return json.loads((tmp_path / "out" / "design.json").read_text())
+
+    _, expected = emit(Design(groups=1, lanes=2))
+    text = (cache_dir() / "dexgen-parser" / "parsetab.py").read_text()
+    kept = tmp_path / "dexgen-parser" / "parsetab.py"
+    kept.parent.mkdir()
+    kept.write_text({"cut short": text[:5000], "empty": ""}.get(tables, text + "# As it was.\n"))
+    found = described(kept if tables == "no cache" else tmp_path)
+    assert (found["ports"], found["modules"]) == (expected["ports"], expected["modules"])
+    assert "_lr_productions" in kept.read_text()
+    assert kept.read_text().endswith("# As it was.\n") == (tables in ("whole", "no cache"))

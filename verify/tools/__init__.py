@@ -1,6 +1,6 @@
 """Outside programs: finding them, installing them, and running them as cached steps."""
 
-from dexgen.verify.tools.cache import cache_dir
+from dexgen.disk import cache_dir
 from dexgen.verify.tools.catalog import Tool, find, require
 from dexgen.verify.tools.kit import Kit, nangate45
 from dexgen.verify.tools.step import Command, Step, StepFailed, once, run_step

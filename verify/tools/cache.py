@@ -11,18 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from dexgen.disk import check_room, filling, is_full
+from dexgen.disk import cache_dir, check_room, filling, is_full
 from dexgen.errors import BadInput
 
 KEEP_SECONDS = 30 * 24 * 3600
 KEEP_BYTES = 8 << 30
 _ADVICE = "DEXGEN_CACHE names the cache, which is safe to delete"
-
-
-def cache_dir() -> Path:
-    """`$DEXGEN_CACHE`, or `dexgen` in the user's cache folder."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("DEXGEN_CACHE") or home / "dexgen").absolute()
 
 
 def cache_area(name: str) -> Path:

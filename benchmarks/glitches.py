@@ -23,7 +23,8 @@ from dexgen.flows.asic.power.energy import Meter
 from dexgen.flows.asic.power.vcd import read_vcd
 from dexgen.flows.asic.synthesis import Netlist, netlist_of
 from dexgen.flows.generation import generate
-from dexgen.generated import TopPort, open_generated
+from dexgen.generated import open_generated
+from dexgen.ports import Port
 from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job, Thresholds
 from dexgen.verify.program import RESULTS, Program, Trace
@@ -83,7 +84,7 @@ def sdf(files: Netlist, netlist: FlatNetlist) -> str:
 def beats(netlist: FlatNetlist, program: Program) -> list[str]:
     """All input ports but the clock and reset, in hexadecimal: for each beat, and then for no beat."""
     widths = {name: len(nets) for name, nets in netlist.inputs.items() if name not in ("clk", "rst")}
-    channels = {c.name: c for c in channels_of([TopPort(name, False, width) for name, width in widths.items()])}
+    channels = {c.name: c for c in channels_of([Port(name, width, False) for name, width in widths.items()])}
     shifts = dict(zip(widths, np.cumsum([0, *widths.values()]).tolist(), strict=False))
     held = {name: int(name.endswith("_ready")) for name in widths}
 

@@ -13,17 +13,11 @@ from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.files import StrPath, json_text, read_json, read_text
 from dexgen.folder import Content, digest, publish
+from dexgen.ports import Port
 
 DESIGN_FILE = "design.json"
 DESIGN_FORMAT = 1
 RESULT_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class TopPort:
-    name: str
-    is_output: bool
-    width: int
 
 
 def count_instances(modules: Mapping[str, Mapping[str, int]], top: str) -> Counter[str]:
@@ -42,7 +36,7 @@ class Generated:
     folder: Path
     design: Design
     top: str
-    ports: tuple[TopPort, ...]
+    ports: tuple[Port, ...]
     modules: Mapping[str, Mapping[str, int]]
     flatten: frozenset[str]
     sources: Mapping[str, str]  # By file name, without the folder.
@@ -75,7 +69,7 @@ def open_generated(folder: StrPath) -> Generated:
         raise BadInput(f"{root} holds no {DESIGN_FILE}: make it with `dexgen generate -o FOLDER`")
     stored = read_json(path, DESIGN_FORMAT)
     try:
-        ports = tuple(TopPort(p["name"], p["direction"] == "output", int(p["width"])) for p in stored["ports"])
+        ports = tuple(Port(p["name"], int(p["width"]), p["direction"] == "output") for p in stored["ports"])
         files = [Path(name) for name in stored["files"]]
         # These names go into tool scripts.
         names = [stored["top"], *stored["flatten"], *(port.name for port in ports), *(f.stem for f in files)]

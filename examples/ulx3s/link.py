@@ -7,7 +7,6 @@ from pathlib import Path
 from bridge import ACTIVATIONS, FRAME_BYTES, LAST, QUEUE_FRAMES, READ, WEIGHTS, WRITE
 
 from dexgen.errors import CheckFailed
-from dexgen.generated import TopPort
 from dexgen.shell.registers import BY_NAME
 from dexgen.verify.sim.verilated import verilate
 
@@ -58,7 +57,7 @@ class SimulatedPort:
     """The board's Verilog under Verilator, driven bit by bit at its serial pins. It stands in for pyserial's port."""
 
     def __init__(self, top, bit_clocks):
-        ports = [TopPort(port.name, port.is_output, port.width) for port in top.ports.values()]
+        ports = list(top.ports.values())
         files = {"serial.cpp": Path(__file__).with_name("serial.cpp")}
         executable = verilate(top.sources(), top.name, ports).link("ulx3s", files, list(files))
         self.process = subprocess.Popen([executable, str(bit_clocks)], stdin=subprocess.PIPE, stdout=subprocess.PIPE)

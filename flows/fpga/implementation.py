@@ -19,7 +19,6 @@ from dexgen.flows.fpga.routing import route
 from dexgen.flows.fpga.sources import fpga_sources, kept_modules
 from dexgen.folder import Content
 from dexgen.generated import Generated, open_generated
-from dexgen.hdl import Port
 from dexgen.options import real_number, whole_number
 from dexgen.verify.tools import require, together
 
@@ -60,8 +59,7 @@ def build_fpga(
 
     log.info("Mapping %s to the %s with Yosys", generated.top, chip.name)
     if router:
-        ports = tuple(Port(port.name, port.width, port.is_output) for port in generated.ports)
-        sources[f"{HARNESS}.v"] = files[f"{HARNESS}.v"] = harness(generated.top, ports).verilog
+        sources[f"{HARNESS}.v"] = files[f"{HARNESS}.v"] = harness(generated.top, generated.ports).verilog
     mapped = map_to(chip, sources, HARNESS if router else generated.top, kept_modules(generated), dsps)
     files["netlist.v"] = mapped.step / "netlist.v"
     report: dict[str, Any] = _resources(chip, mapped, generated.top) | {"target_mhz": mhz, "seed": seed, "tools": tools}

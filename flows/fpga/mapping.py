@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
@@ -16,6 +15,7 @@ from dexgen.folder import Content
 from dexgen.generated import count_instances
 from dexgen.hdl import Module
 from dexgen.verify.tools import Command, Step, StepFailed, require, run_step
+from dexgen.verify.tools.step import blame_verilog
 
 _HERE = Path(__file__).parent
 
@@ -57,10 +57,9 @@ def map_to(device: Device, sources: Mapping[str, str], top: str, kept: Collectio
     inputs |= {"map.ys": script, "adders.v": _HERE / "adders.v"}
     try:
         command: Command = [require("yosys"), "-q", "map.ys"]
-        step = run_step("yosys-fpga", [command], inputs, ["cells.json", "netlist.json", "netlist.v"])
+        with blame_verilog(r"^(rtl/\w+\.v:\d+: ERROR.*)"):
+            step = run_step("yosys-fpga", [command], inputs, ["cells.json", "netlist.json", "netlist.v"])
     except StepFailed as failure:
-        if found := re.search(r"^rtl/\w+\.v:\d+: ERROR.*", failure.step.log, re.M):
-            raise CheckFailed(f"the Verilog does not compile: {found[0]}") from failure
         if "selection is not empty: t:$*latch*" in failure.step.log:
             raise CheckFailed("the Verilog holds a latch, which an FPGA design must not") from failure
         raise

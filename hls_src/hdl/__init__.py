@@ -19,7 +19,8 @@ unsigned and wrap; widen operands with `alias`, or `verilator -Wall` objects and
 
 from dexgen.hdl.bits import Bits, Wiring, bits, constant, join, words
 from dexgen.hdl.module import Module, Processes, module, target, targeting
-from dexgen.hdl.scope import Instance, Net, Port, alias, drive, instance, port_in, port_out, unused, wire
+from dexgen.hdl.scope import Instance, Net, alias, drive, instance, port_in, port_out, unused, wire
+from dexgen.ports import Port
 
 __all__ = [
     "Bits",

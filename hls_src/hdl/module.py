@@ -19,7 +19,8 @@ from myhdl._extractHierarchy import _UserVerilogCode
 
 from dexgen.disk import scratch_dir
 from dexgen.files import MARK
-from dexgen.hdl.scope import Port, Scope, current
+from dexgen.hdl.scope import Scope, current
+from dexgen.ports import Port
 
 Processes = Sequence[Any]
 """What a description returns: its `@always` and `@always_comb` processes."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from myhdl import SignalType, modbv
 
 from dexgen.hdl.bits import Wiring, bits, constant, join
+from dexgen.ports import Port
 
 if TYPE_CHECKING:
     from dexgen.hdl.module import Module
@@ -20,13 +21,6 @@ Net = Any
 
 class _Named(SignalType):  # type: ignore[misc]
     label: str
-
-
-@dataclass(frozen=True)
-class Port:
-    name: str
-    width: int
-    is_output: bool
 
 
 @dataclass

@@ -20,6 +20,7 @@ from dexgen.hdl import (
     words,
 )
 from dexgen.hdl.scope import current
+from dexgen.ports import channel_fields
 from dexgen.shell.adapters import ACTIVATIONS, RESULTS
 from dexgen.shell.collector import collector
 from dexgen.shell.control import counter, registers
@@ -28,7 +29,6 @@ from dexgen.shell.front_end import front_end
 from dexgen.shell.loader import loader
 from dexgen.shell.packer import BYTES_BITS, packer
 from dexgen.shell.parts import add_up, choice, place
-from dexgen.shell.records import channel_fields
 from dexgen.shell.registers import COUNTERS
 from dexgen.shell.scout import scout
 from dexgen.shell.sequencer import sequencer

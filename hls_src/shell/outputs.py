@@ -21,8 +21,8 @@ from dexgen.hdl import (
     unused,
     wire,
 )
+from dexgen.ports import channel_fields
 from dexgen.shell.adapters import ACTIVATIONS, RESULTS
-from dexgen.shell.records import channel_fields
 
 MASK = "mask"
 RESULT_COUNT_BITS = 32

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from dexgen.codes import EXIT_BITS
-from dexgen.hdl import Port
+from dexgen.ports import Port, channel_fields
 from dexgen.shell.adapters import ACTIVATIONS
 from dexgen.shell.shape import MULTIPLIER_BITS, SHIFT_BITS, STEP_BITS, Shape
 
@@ -25,22 +25,6 @@ RUN_FIELDS = {
     "usual_exit": EXIT_BITS,
     "is_last": 1,
 }
-
-
-def channel_fields(ports: Iterable[Port], is_output: bool) -> dict[str, dict[str, int]]:
-    """The input or output channels among `ports`, each with the widths of its fields."""
-    widths = {port.name: port for port in ports}
-    names = [
-        n.removesuffix("_valid") for n, port in widths.items() if n.endswith("_valid") and port.is_output == is_output
-    ]
-    return {
-        channel: {
-            name.removeprefix(f"{channel}_"): port.width
-            for name, port in widths.items()
-            if name.startswith(f"{channel}_") and name not in (f"{channel}_valid", f"{channel}_ready")
-        }
-        for channel in names
-    }
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ import pytest
 
 from dexgen.design import Design
 from dexgen.emit import top_module
-from dexgen.generated import TopPort
 from dexgen.verify.checking import Checker
 from dexgen.verify.engines import model_of
 from dexgen.verify.sim.cosim import Cosimulation, Episode
@@ -22,7 +21,7 @@ from dexgen.verify.sim.cosim import Cosimulation, Episode
 )
 def test_against_the_reference(design):
     top, model = top_module(design, "fpga"), model_of(design)
-    ports = [TopPort(port.name, port.is_output, port.width) for port in top.ports.values()]
+    ports = list(top.ports.values())
     bench, checker = Cosimulation("iverilog", top.sources(), top.name, ports), Checker(model, seed=0)
     assert checker.on_cocotb(bench, 300).mismatch is None
 

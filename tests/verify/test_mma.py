@@ -11,7 +11,8 @@ from dexgen.emit import emit
 from dexgen.engines.mma.shape import Shape
 from dexgen.flows import generate, simulate
 from dexgen.flows.verification import check
-from dexgen.generated import TopPort, open_generated
+from dexgen.generated import open_generated
+from dexgen.ports import Port
 from dexgen.verify.backends import ModelBackend
 from dexgen.verify.checking import Checker
 from dexgen.verify.engines import model_of
@@ -113,7 +114,7 @@ def test_signed_inputs_and_a_5x5_kernel_take_several_passes_exactly(small_mma):
 def on_icarus(design, edit, target="asic", clocks=400):
     files, description = emit(design, target)
     sources = {name.removeprefix("rtl/"): edit(name, text) for name, text in files.items()}
-    ports = [TopPort(p["name"], p["direction"] == "output", p["width"]) for p in description["ports"]]
+    ports = [Port(p["name"], p["width"], p["direction"] == "output") for p in description["ports"]]
     bench = Cosimulation("iverilog", sources, description["top"], ports)
     return Checker(model_of(design), seed=2).on_cocotb(bench, clocks).mismatch
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dexgen.errors import CheckFailed
-from dexgen.generated import TopPort
+from dexgen.ports import Port, channel_fields
 from dexgen.verify.program import Beats, Program, Trace
 
 Rows = NDArray[np.uint8]
@@ -58,15 +58,12 @@ class Channel:
         }
 
 
-def channels_of(ports: Sequence[TopPort]) -> list[Channel]:
-    names = {port.name for port in ports}
-    found = []
-    for valid in (port for port in ports if port.name.endswith("_valid")):
-        prefix = valid.name.removesuffix("valid")
-        widths = {p.name.removeprefix(prefix): p.width for p in ports if p.name.startswith(prefix)}
-        fields = {field: width for field, width in widths.items() if field not in ("valid", "ready")}
-        found.append(Channel(prefix[:-1], valid.is_output, f"{prefix}ready" in names, fields))
-    return found
+def channels_of(ports: Sequence[Port]) -> list[Channel]:
+    is_output = {port.name: port.is_output for port in ports}
+    return [
+        Channel(name, is_output[f"{name}_valid"], f"{name}_ready" in is_output, widths)
+        for name, widths in channel_fields(ports).items()
+    ]
 
 
 def encode(program: Program, channels: Sequence[Channel]) -> bytes:

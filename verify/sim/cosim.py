@@ -12,14 +12,15 @@ from pathlib import Path
 
 import cocotb_tools.config as cocotb_config
 
-from dexgen.errors import CheckFailed, ToolError
+from dexgen.errors import ToolError
 from dexgen.folder import Content
-from dexgen.generated import TopPort
+from dexgen.ports import Port
 from dexgen.verify.program import Program, Trace
 from dexgen.verify.sim.channels import channels_of, decode, encode
 from dexgen.verify.sim.verilated import verilate
-from dexgen.verify.tools import Command, Step, StepFailed, once, require, run_step
+from dexgen.verify.tools import Command, Step, once, require, run_step
 from dexgen.verify.tools.libpython import libpython
+from dexgen.verify.tools.step import blame_verilog
 
 WAVEFORM = "waves.vcd"
 _BENCH = Path(__file__).with_name("bench.py")
@@ -53,7 +54,7 @@ class Cosimulation:
     simulator: str
     sources: Mapping[str, Content]
     top: str
-    ports: Sequence[TopPort]
+    ports: Sequence[Port]
     defines: Sequence[str] = field(default=())
 
     def _icarus(self, waveform: bool) -> tuple[Command, dict[str, Content]]:
@@ -64,12 +65,8 @@ class Cosimulation:
             tops += ["-s", "dexgen_dump"]
         options = ["-g2005", "-f", "timescale.f", *(f"-D{name}" for name in self.defines), *tops]
         command: Command = [icarus, *options, "-o", "design.vvp", *sources]
-        try:
+        with blame_verilog(r"^(\w+\.v:\d+: .*error.*)"):
             built = run_step("iverilog", [command], {**sources, "timescale.f": "+timescale+1ns/1ps\n"}, ["design.vvp"])
-        except StepFailed as failure:
-            if found := re.search(r"^\w+\.v:\d+: .*error.*", failure.step.log, re.M):
-                raise CheckFailed(f"the Verilog does not compile: {found[0]}") from failure
-            raise
         interface = str(cocotb_config.lib_name_path("vpi", "icarus"))
         return [icarus.beside("vvp"), "-n", "-m", interface, "design.vvp"], {"design.vvp": built / "design.vvp"}
 

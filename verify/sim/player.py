@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from dexgen.folder import Content
-from dexgen.generated import TopPort
+from dexgen.ports import Port
 from dexgen.verify.program import RESULTS, Player, Program, Trace
 from dexgen.verify.sim.channels import Channel, Misbehaved, channels_of, decode, encode
 from dexgen.verify.sim.verilated import verilate
@@ -17,7 +17,7 @@ PLAY_SECONDS = 24 * 3600  # A design that hangs is caught by its patience.
 _HERE = Path(__file__).parent
 
 
-def _binding(channels: Sequence[Channel], ports: Sequence[TopPort]) -> str:
+def _binding(channels: Sequence[Channel], ports: Sequence[Port]) -> str:
     """C++ that hands a model's ports to the player. State starts random, so a missing reset shows."""
     entries = []
     for channel in channels:
@@ -46,9 +46,7 @@ def _binding(channels: Sequence[Channel], ports: Sequence[TopPort]) -> str:
 class VerilatorPlayer(Player):
     """Compiles Verilog once, then plays programs on it, each from reset. Monitors are kept only if asked."""
 
-    def __init__(
-        self, sources: Mapping[str, Content], top: str, ports: Sequence[TopPort], monitors: bool = False
-    ) -> None:
+    def __init__(self, sources: Mapping[str, Content], top: str, ports: Sequence[Port], monitors: bool = False) -> None:
         self.channels = channels_of(ports)
         self.watched = [c.name for c in self.channels if c.is_output and (monitors or c.has_ready)]
         self.model = verilate(sources, top, ports)

@@ -7,15 +7,14 @@ from __future__ import annotations
 
 import functools
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from dexgen.errors import CheckFailed
 from dexgen.folder import Content
-from dexgen.generated import TopPort
-from dexgen.verify.tools import Command, StepFailed, Tool, cores, once, require, run_step, together
+from dexgen.ports import Port
+from dexgen.verify.tools import Command, Tool, cores, once, require, run_step, together
+from dexgen.verify.tools.step import blame_verilog
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +69,7 @@ class Verilated:
         return run_step(f"{name}-link", [command], objects, [name]) / name
 
 
-def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort]) -> Verilated:
+def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[Port]) -> Verilated:
     """Compile Verilog `sources`. Only the top's ports are visible through VPI, which keeps the model fast."""
     control = ["`verilator_config", *(f'public_flat_rw -module "{top}" -var "{port.name}"' for port in ports)]
 
@@ -86,12 +85,8 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[TopPort])
         "unique",
     ]
     command: Command = [require("verilator"), *options, "ports.vlt", *sources]
-    try:
+    with blame_verilog(r"^%Error[\w-]*: (\w+\.v:\d+.*)"):
         translated = run_step("verilate", [command], {**sources, "ports.vlt": "\n".join(control)}, ["cpp/Vtop.h"])
-    except StepFailed as failure:
-        if found := re.search(r"^%Error[\w-]*: (\w+\.v:\d+.*)", failure.step.log, re.M):
-            raise CheckFailed(f"the Verilog does not compile: {found[1]}") from failure
-        raise
     if not translated.cached:
         log.info("Compiling %s with Verilator", top)
     headers = {path.name: path for path in sorted((translated / "cpp").glob("*.h"))}

@@ -20,7 +20,7 @@ from typing import TypedDict, Unpack
 from filelock import FileLock
 
 from dexgen.disk import scratch_dir
-from dexgen.errors import ToolError
+from dexgen.errors import CheckFailed, ToolError
 from dexgen.folder import Content, digest, put
 from dexgen.verify.tools.cache import cache_area, store, trim
 from dexgen.verify.tools.catalog import Tool
@@ -115,6 +115,17 @@ class StepFailed(ToolError):
     def __str__(self) -> str:
         tail = "".join(f"  {line[:200]}\n" for line in self.step.log.splitlines()[-12:])
         return f"{self.name} failed: {self.cause}\n{tail}Its log and replay.sh are in {self.step.folder}"
+
+
+@contextlib.contextmanager
+def blame_verilog(error_line: str) -> Iterator[None]:
+    """A step fails the check, and not as a tool, if its log matches `error_line`. Its group is the message."""
+    try:
+        yield
+    except StepFailed as failure:
+        if found := re.search(error_line, failure.step.log, re.M):
+            raise CheckFailed(f"the Verilog does not compile: {found[1]}") from failure
+        raise
 
 
 def _place(content: Content, target: Path) -> None:

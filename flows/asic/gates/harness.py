@@ -6,7 +6,7 @@ import numpy as np
 
 from dexgen.flows.asic.gates import kernel
 from dexgen.flows.asic.gates.netlist import FlatNetlist
-from dexgen.generated import TopPort
+from dexgen.ports import Port
 from dexgen.verify.program import RESULTS, Program, Trace
 from dexgen.verify.sim.channels import channels_of, decode, encode
 
@@ -16,7 +16,8 @@ class Harness:
 
     def __init__(self, netlist: FlatNetlist) -> None:
         nets = netlist.inputs | netlist.outputs
-        self._channels = channels_of([TopPort(name, name in netlist.outputs, len(nets[name])) for name in nets])
+        # Inputs come first, which is the order that the kernel wants of the channels.
+        self._channels = channels_of([Port(name, len(nets[name]), name in netlist.outputs) for name in nets])
         names = [channel.name for channel in self._channels]
         rows: list[tuple[int, int, int, int]] = []
         bits: list[int] = []

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import pairwise
 
 from dexgen.design import Design
-from dexgen.generated import TopPort
 from dexgen.verify.engines.isc import Model, driver
 from dexgen.verify.engines.isc.job import StreamJob
 from dexgen.verify.job import Ints, Result
@@ -35,8 +34,7 @@ class ResidentNetwork:
         from dexgen.engines.isc.hardware import accelerator
 
         top = accelerator(self.shape)
-        ports = [TopPort(port.name, port.is_output, port.width) for port in top.ports.values()]
-        return VerilatorPlayer({f"{name}.v": part.verilog for name, part in top.hierarchy().items()}, top.name, ports)
+        return VerilatorPlayer(top.sources(), top.name, list(top.ports.values()))
 
     def run(self, layers: Sequence[StreamJob]) -> Result:
         """The last layer's result from the RTL, for the first layer's inputs."""

@@ -49,7 +49,8 @@ def pass_jobs(job: Job, capacity: int) -> list[Job]:
 def excess_bias(job: Job) -> Ints:
     """What of each bias is beyond int32. Folding in a zero point, or aligning a layer, can take it there."""
     bias = job.bias.astype(np.int64)
-    return bias - bias.clip(_INT32.min, _INT32.max)
+    excess: Ints = bias - bias.clip(_INT32.min, _INT32.max)
+    return excess
 
 
 def _run_pass(job: Job, run: Callable[[Job], Result]) -> Result:

@@ -31,11 +31,30 @@ def commands(script):
     return [words[1:] for words in lines if words and Path(words[0]).name == "dexgen"]
 
 
+def imports(folder):
+    """Each file, from the root, with the dotted name of each thing that it imports, or takes from a module."""
+    return [
+        (path.relative_to(ROOT).as_posix(), ".".join(filter(None, [getattr(node, "module", None), alias.name])) + ".")
+        for path, node in nodes(folder)
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    ]
+
+
 @pytest.mark.parametrize(("folder", "above"), [("hls_src", ("verify", "flows")), ("verify", ("flows",))])
 def test_imports_run_one_way(folder, above):
-    imports = [(path, node.module or "") for path, node in nodes(folder) if isinstance(node, ast.ImportFrom)]
-    assert len(imports) > 100
-    assert not [found for found in imports if found[1].startswith(tuple(f"dexgen.{name}" for name in above))]
+    found = imports(folder)
+    assert len(found) > 100
+    assert not [(file, name) for file, name in found if name.startswith(tuple(f"dexgen.{up}." for up in above))]
+
+
+@pytest.mark.parametrize("engine", engines())
+def test_only_an_engines_own_files_import_it(engine):
+    packages = (f"dexgen.engines.{engine}.", f"dexgen.verify.engines.{engine}.")
+    users = {file for folder in SOURCE for file, name in imports(folder) if name.startswith(packages)}
+    own = rf"/{engine}(/|\.py)" + ("|^flows/network/stochastic/" if engine == "isc" else "")
+    assert users
+    assert [file for file in users if not re.search(own, file)] == []
 
 
 def test_no_flow_branches_on_an_engines_name():

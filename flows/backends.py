@@ -30,6 +30,7 @@ def open_backend(on: str, subject: Design | Generated) -> Backend:
         with scratch_dir() as folder:
             generate(subject, folder)
             return open_backend(on, open_generated(folder))
+    subject.check_size()
     if on == "gates":
         from dexgen.flows.asic.gates import gates_player
 

@@ -28,7 +28,7 @@ def simulate(
     on: str = "rtl",
 ) -> Result:
     """Run every window of `operands` against every filter. `output` gets `value`, `cycles` and `exit`."""
-    generated = open_generated(folder)
+    generated = open_generated(folder, any_size=True)
     job = load_job(operands, mode, skip, prune)
     check_thresholds(model_of(generated.design), job.thresholds)
     if output is not None:

@@ -18,6 +18,8 @@ from dexgen.ports import Port
 DESIGN_FILE = "design.json"
 DESIGN_FORMAT = 1
 RESULT_FORMAT = 1
+MAX_FLAT_LINES = 10_000_000
+"""Of Verilog, once a tool has expanded every instance. A line makes from half a cell to one."""
 
 
 def count_instances(modules: Mapping[str, Mapping[str, int]], top: str) -> Counter[str]:
@@ -49,6 +51,16 @@ class Generated:
         """How often each module occurs in the whole design."""
         return count_instances(self.modules, self.top)
 
+    def check_size(self) -> None:
+        """Refuse a design that would exhaust the memory of any tool."""
+        counts = self.instance_counts().items()
+        lines = sum(copies * self.sources.get(f"{name}.v", "").count("\n") for name, copies in counts)
+        if lines > MAX_FLAT_LINES:
+            raise BadInput(
+                f"{self.design} has {lines:,} lines of Verilog with every instance expanded,"
+                f" over the limit of {MAX_FLAT_LINES:,} for simulation and synthesis"
+            )
+
     def save_result(self, section: str, result: Mapping[str, Any], files: Mapping[str, Content]) -> None:
         """Write `files` and then `result.json` into the subfolder `section`, tied to this Verilog."""
         stored = json_text({"rtl_digest": self.rtl_digest, **result}, RESULT_FORMAT)
@@ -62,7 +74,8 @@ class Generated:
         return stored if stored and (stale or stored.get("rtl_digest") == self.rtl_digest) else None
 
 
-def open_generated(folder: StrPath) -> Generated:
+def open_generated(folder: StrPath, any_size: bool = False) -> Generated:
+    """The design in `folder`. `any_size` is for work that gives it to no tool."""
     root = Path(folder)
     path = root / DESIGN_FILE
     if not path.is_file():
@@ -78,6 +91,9 @@ def open_generated(folder: StrPath) -> Generated:
             raise BadInput(f"{path} is damaged: {strays[0]!r} is not a Verilog name")
         sources = {f"{file.stem}.v": read_text(root / file) for file in files}
         design, flatten = Design(**stored["design"]), frozenset(stored["flatten"])
-        return Generated(root, design, stored["top"], ports, stored["modules"], flatten, sources)
+        generated = Generated(root, design, stored["top"], ports, stored["modules"], flatten, sources)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise BadInput(f"{path} is damaged ({error!r}): generate the design again") from error
+    if not any_size:
+        generated.check_size()
+    return generated

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 from dexgen.design import Design
+from dexgen.flows import network  # noqa: F401  It turns off telemetry before any test loads onnxruntime.
 from dexgen.flows.generation import generate
 
 ROOT = Path(__file__).parents[1]

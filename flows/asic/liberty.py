@@ -15,6 +15,7 @@ from dexgen.flows.asic.liberty_syntax import Group, parse, truth_table
 Floats = NDArray[np.float64]
 Kind = Literal["combinational", "ff", "latch", "clock_gate", "other"]
 
+MAX_LIBERTY_BYTES = 1 << 30
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
 # Names go into Verilog, and into the scripts of Yosys and OpenSTA, where Tcl would run what stands in brackets.
 _CELL_NAME = r"[\w.+-]+"
@@ -256,6 +257,8 @@ def read_liberty(path: Path) -> Library:
 
 @lru_cache(maxsize=4)
 def _read(path: Path, _modified_ns: int) -> Library:
+    if path.stat().st_size > MAX_LIBERTY_BYTES:
+        raise BadInput(f"it is over the limit of {MAX_LIBERTY_BYTES >> 30} GiB")
     libraries = parse(path.read_text("utf-8-sig", errors="replace")).find("library")
     if not libraries:
         raise BadInput("it has no library group")

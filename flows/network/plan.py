@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,7 +17,7 @@ from dexgen.options import Choice, unknown
 from dexgen.verify.job import Thresholds
 
 PLAN_FORMAT = 1
-_KEYS = ("origin", "format", "model_sha256", "engine", "sign", "layers", "record")
+_KEYS = frozenset({"format", "model_sha256", "engine", "sign", "layers"})
 _OFF = ("none", "off")  # null, and the word in `calibrate`'s table.
 
 
@@ -94,7 +95,10 @@ def as_plan(given: Plan | files.StrPath | None) -> Plan | None:
 
 def load_plan(path: files.StrPath) -> Plan:
     """A plan as `save_plan` wrote it, or as a user has edited it."""
-    stored = _table(files.read_json(path, PLAN_FORMAT), str(path), _KEYS)
+    stored = lower_keys(files.read_json(path, PLAN_FORMAT), str(path))
+    for key in sorted(stored.keys() - _KEYS):  # Notes of the user's own may stay.
+        if difflib.get_close_matches(key, _KEYS - stored.keys()):
+            raise unknown(f"key in {path},", key, _KEYS - stored.keys())
     if isinstance(sign := stored.get("sign"), str):
         stored["sign"] = [name.strip() for name in sign.split(",") if name.strip()]
     match {"sign": [], "record": {}, **{key: value for key, value in stored.items() if value is not None}}:
@@ -110,17 +114,13 @@ def load_plan(path: files.StrPath) -> Plan:
     raise BadInput(f"{path} is not a plan: it needs model_sha256, engine, layers and a list of names in sign")
 
 
-def _table(typed: object, where: str, keys: Sequence[str]) -> dict[str, Any]:
+def _setting(typed: object, where: str) -> Setting:
+    keys = ("skip", "prune", "aligned", "learned")
     if not isinstance(typed, dict):
         raise BadInput(f"{where} must be an object with keys among {', '.join(keys)}")
-    table = lower_keys(typed, where)
-    if strays := [key for key in table if key not in keys]:
-        raise BadInput(f"{where}: {unknown('key', strays[0], keys)}")
-    return table
-
-
-def _setting(typed: object, where: str) -> Setting:
-    entry = _table(typed, where, ("skip", "prune", "aligned", "learned"))
+    entry = lower_keys(typed, where)
+    if strays := [key for key in entry if key not in keys]:
+        raise unknown(f"key in {where},", strays[0], keys)
     skip, prune = (
         None if str(level := entry.get(policy)).strip().lower() in _OFF else read_level(f"{where}: {policy}", level)
         for policy in ("skip", "prune")

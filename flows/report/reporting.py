@@ -40,7 +40,7 @@ def write_report(
     if (model is None) != (inputs is None) or (model is None and (plan or sign)):
         raise BadInput("a model and its input go together, and a plan or a sign needs both")
     if (root / DESIGN_FILE).exists():
-        generated = open_generated(root)
+        generated = open_generated(root, any_size=True)
         check_writable(page)
         if model is not None and inputs is not None:
             from dexgen.flows.network.network import load_network

@@ -2,7 +2,9 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from dexgen.verify.tools import cache_dir
@@ -67,6 +69,26 @@ def test_help_and_generate_stay_light(tmp_path, arguments, unwanted):
     program = f"from dexgen.flows.cli import cli, sys; cli({arguments}, standalone_mode=False); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path, check=True)
     assert not set(loaded.stdout.split()) & {*unwanted, "onnx", "onnxruntime", "numba", "matplotlib", "dask", "jinja2"}
+
+
+def test_what_is_too_large_for_the_tools_is_refused_before_they_start(dexgen, small, tmp_path):
+    with (tmp_path / "vast.lib").open("wb") as file:
+        file.truncate(3 << 30)
+    assert "limit of 1 GiB" in dexgen("synth", small, "--liberty", tmp_path / "vast.lib", status=2).stderr
+    stored = json.loads((small / "design.json").read_text())
+    stored["modules"]["dex_pe"]["dex_group_5"] = 100_000
+    (small / "design.json").write_text(json.dumps(stored))
+    np.savez(tmp_path / "v.npz", x=[[1]], w=[[1]])
+    simulate = ["simulate", small, tmp_path / "v.npz", "-o", tmp_path / "out.npz"]
+    for command in (["verify", small], ["synth", small], simulate):
+        assert "over the limit of 10,000,000" in dexgen(*command, status=2).stderr
+    dexgen(*simulate, "--on", "model")
+
+
+def test_onnxruntime_keeps_no_record_of_its_user(dexgen, tmp_path):
+    model = Path(__file__).parents[2] / "examples/mnist/784-100-200-10.onnx"
+    dexgen("map", model, env={"HOME": str(tmp_path), "TMPDIR": str(tmp_path)})
+    assert not list(tmp_path.iterdir())
 
 
 def test_doctor_says_what_is_there(dexgen, tmp_path):

@@ -137,10 +137,13 @@ def test_bad_data_and_options(toy, change, options, message):
 
 
 def test_a_plan_as_people_edit_it(tmp_path):
-    text = '\ufeff{"Format": "1", "model_sha256": "AB", "Engine": "DEX", "sign": "y, z",\r\n "layers": {%s}}'
+    text = '\ufeff{"Format": "1", "model_sha256": "AB", "Engine": "DEX", "sign": "y, z", "note": 1,\r\n "layers": {%s}}'
     layer = '"Conv": {"Skip": "8", "prune": "off", "aligned": "Yes"}'
     (path := tmp_path / "plan.json").write_text(text % layer)
     assert load_plan(path) == Plan("ab", "dex", ("y", "z"), {"Conv": Setting(8, None, (), True)})
+    path.write_text(text.replace("sign", "sing") % layer)
+    with pytest.raises(BadInput, match="did you mean 'sign'"):
+        load_plan(path)
     path.write_text(text % f"{layer}, {layer}")
     with pytest.raises(BadInput, match="sets 'Conv' twice"):
         load_plan(path)
@@ -159,7 +162,6 @@ def test_calibration_data_is_refused_as_test_data(toy):
         ({"format": 2}, "format 2"),
         ({"layers": []}, "not a plan"),
         ({"layers": {"nowhere": {}}}, "unknown layer 'nowhere'"),
-        ({"sing": ["y"]}, "did you mean 'sign'"),
         ({"layers": {"t0": {"skip": 8}, "x": {}, " t0": 1}}, "must be an object"),
         ({"layers": {"t0": {"skip": 8.5}}}, "whole number"),
         ({"layers": {"t0": {"skipp": 8}}}, "did you mean 'skip'"),

@@ -84,7 +84,7 @@ class Meter:
 def _meter_for(design: Design) -> type[Meter]:
     if not design.has_shell:
         return Meter
-    from dexgen.flows.system.layers import ShellMeter
+    from dexgen.flows.network.shell_meter import ShellMeter
 
     return ShellMeter
 

@@ -1,1 +1,1 @@
-"""Whole systems: networks through a shell, and projections with their memories."""
+"""`project`: a whole system's latency, area and energy, with its memories."""

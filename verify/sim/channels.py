@@ -45,7 +45,7 @@ class Channel:
                 mask = (1 << min(self.widths[field], 64)) - 1
                 values = (values.astype("<u8") & np.uint64(mask))[:, None].view(np.uint8)[:, :size]
             is_last = len(parts) == len(self.widths) - 1
-            parts.append(values if is_last else np.pad(values, ((0, 0), (0, size - values.shape[1]))))
+            parts.append(values if is_last else _widened(values, size))
         return np.ascontiguousarray(parts[0] if len(parts) == 1 else np.hstack(parts), np.uint8)
 
     def fields(self, data: bytes) -> dict[str, NDArray[Any]]:
@@ -53,9 +53,16 @@ class Channel:
         rows = np.frombuffer(data, np.uint8).reshape(-1, sum(sizes.values()))
         parts = np.split(rows, np.cumsum(list(sizes.values()))[:-1], axis=1)
         return {
-            field: part if size > 8 else np.pad(part, ((0, 0), (0, 8 - size))).view("<u8")[:, 0]
+            field: part if size > 8 else _widened(part, 8).view("<u8")[:, 0]
             for (field, size), part in zip(sizes.items(), parts, strict=True)
         }
+
+
+def _widened(rows: NDArray[Any], size: int) -> Rows:
+    """With zeros up to `size` bytes. `np.pad` takes far longer over a few beats."""
+    wide = np.zeros((len(rows), size), np.uint8)
+    wide[:, : rows.shape[1]] = rows
+    return wide
 
 
 def channels_of(ports: Sequence[Port]) -> list[Channel]:

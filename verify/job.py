@@ -15,6 +15,7 @@ __all__ = ["MAX_WEIGHT", "MODES", "PLANES", "Exit", "Ints", "Job", "Mode", "Resu
 
 Ints = NDArray[np.integer[Any]]
 MAX_WEIGHT = 127
+_CACHED_OPERANDS = 2**17
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,15 @@ class Job:
         return int(self.x.shape[1])
 
     def accumulators(self) -> NDArray[np.int64]:
-        """`x @ w.T + bias`, the ground truth. Float64 is exact here: sums stay far below 2**53."""
-        products = self.x.astype(np.float64) @ self.w.T.astype(np.float64)
-        return products.astype(np.int64) + self.bias.astype(np.int64)
+        """`x @ w.T + bias`, the ground truth."""
+        # Float32 is twice as fast, and exact while no partial sum can reach 2**24. None comes near float64's 2**53.
+        real: Any = np.float32 if 255 * np.abs(self.w, dtype=np.int64).sum(axis=1).max() < 2**24 else np.float64
+        weights, sums = self.w.T.astype(real), np.empty(self.shape, np.int64)
+        step = max(256, _CACHED_OPERANDS // self.fan_in)
+        for start in range(0, len(sums), step):
+            sums[start : start + step] = self.x[start : start + step].astype(real) @ weights
+        sums += self.bias.astype(np.int64)
+        return sums
 
 
 @dataclass(frozen=True, eq=False)

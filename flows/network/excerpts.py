@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +15,13 @@ from numpy.typing import NDArray
 from dexgen.design import Design
 from dexgen.flows.network.dataset import Example, spread
 from dexgen.flows.network.layer import Layer
-from dexgen.flows.network.metrics import Floats
 from dexgen.flows.network.network import exactly
 from dexgen.flows.network.plan import Setting
 from dexgen.flows.network.tally import effort_of
 from dexgen.flows.network.trials import Bench, fan_out
-from dexgen.verify.backends import ModelBackend
 from dexgen.verify.engines import model_of
-from dexgen.verify.job import Ints, Job
-from dexgen.verify.passes import pass_jobs
+from dexgen.verify.job import Ints, Job, Result
+from dexgen.verify.passes import pass_jobs, run_in_passes
 
 Pair = tuple[int | None, int | None]
 """Skip and prune."""
@@ -55,23 +53,38 @@ class Excerpt:
         passes = (part for job in self.jobs for part in pass_jobs(job, model.capacity))
         return float(sum(np.mean(model.full_cycles(part)) for part in passes))
 
-    def measure(self, pair: Pair) -> tuple[float, float]:
-        """The layer's effort under `pair`, and its output's squared error as a share of its variance."""
-        backend, (exact, truth) = ModelBackend(self.design), self._exact
-        tried, values, effort = spread(len(self.jobs), _TRIAL_GROUPS), list(exact), 0.0
-        for group in tried:
-            job = replace(self.jobs[group], thresholds=self.setting(pair).thresholds(group))
-            result = backend.run(job)
-            values[group] = result.value
-            effort += effort_of(backend.model, pass_jobs(job, backend.model.capacity), result)
-        share = len(tried) / len(self.jobs)
-        error = np.square(self.layer.finish(values) - truth).mean() / share / max(float(truth.var()), 1e-30)
-        return effort / share * self.windows / len(truth), float(error)
+    def measurer(self) -> Callable[[Pair], tuple[float, float]]:
+        """For a pair: the layer's effort, and its output's squared error as a share of its variance."""
+        exact = [exactly(self.layer, group, job) for group, job in enumerate(self.jobs)]
+        truth = self.layer.finish(exact).astype(np.float64)
+        variance = max(float(truth.var()), 1e-30)
+        solvers = {group: self._solver(group) for group in spread(len(self.jobs), _TRIAL_GROUPS)}
+        share = len(solvers) / len(self.jobs)
 
-    @cached_property
-    def _exact(self) -> tuple[list[NDArray[np.int64]], Floats]:
-        values = [exactly(self.layer, group, job) for group, job in enumerate(self.jobs)]
-        return values, self.layer.finish(values).astype(np.float64)
+        @cache
+        def measure(pair: Pair) -> tuple[float, float]:
+            values, effort = list(exact), 0.0
+            for group, solve in solvers.items():
+                values[group], own = solve(pair)
+                effort += own
+            error = np.square(self.layer.finish(values) - truth).mean() / share / variance
+            return effort / share * self.windows / len(truth), float(error)
+
+        return measure
+
+    def _solver(self, group: int) -> Callable[[Pair], tuple[NDArray[np.int64], float]]:
+        """For a pair, one group's values and effort."""
+        model = model_of(self.design)
+
+        def solve(run: Callable[[Job], Result], pair: Pair) -> tuple[NDArray[np.int64], float]:
+            job = replace(self.jobs[group], thresholds=self.setting(pair).thresholds(group))
+            result = run_in_passes(job, model.capacity, run)
+            return result.value, effort_of(model, pass_jobs(job, model.capacity), result)
+
+        if len(pass_jobs(self.jobs[group], model.capacity)) == 1:
+            return partial(solve, model.rerunner())
+        solved = solve(model.run, OFF)
+        return lambda pair: solved  # Several passes take no exit.
 
 
 def _runs(count: int, wanted: int, seed: int = 0) -> Ints:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,6 @@ from dexgen.verify.job import Job, activate
 Step = Layer | HostStep
 # Operators that keep the order of values and the place of the cut, so that labels can skip them.
 _MONOTONE = ("QuantizeLinear", "DequantizeLinear", "Relu", "Sigmoid", "Tanh")
-_CACHED_OPERANDS = 2**17
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,7 @@ class HostNode:
 
 def exactly(layer: Layer, group: int, job: Job) -> NDArray[np.int64]:
     """A job's values with no engine and no approximate exit."""
-    # Float32 is twice as fast, and exact while no partial sum can reach 2**24.
-    real: Any = np.float32 if 255 * np.abs(job.w, dtype=np.int32).sum(axis=1).max() < 2**24 else np.float64
-    weights, sums = job.w.T.astype(real), np.empty(job.shape, np.int64)
-    step = max(256, _CACHED_OPERANDS // job.fan_in)
-    for start in range(0, len(sums), step):
-        sums[start : start + step] = job.x[start : start + step].astype(real) @ weights
-    sums += job.bias
-    return activate(sums, job.mode)
+    return activate(job.accumulators(), job.mode)
 
 
 class Network:
@@ -82,7 +74,11 @@ class Network:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """An executor sends the model itself: sessions cannot travel."""
-        return Network, (self.graph.model, self.name, self.sign)
+        return _received, (self._serialized, self.name, self.sign)
+
+    @cached_property
+    def _serialized(self) -> bytes:
+        return bytes(self.graph.model.SerializeToString())
 
     @cached_property
     def session(self) -> Any:
@@ -171,6 +167,12 @@ class Network:
             ):
                 return True
         return False
+
+
+@lru_cache(maxsize=4)
+def _received(model: bytes, name: str, sign: tuple[str, ...]) -> Network:
+    """A worker is sent the same few networks with every task, and builds each once."""
+    return Network(onnx.load_model_from_string(model), name, sign)
 
 
 def load_network(model: StrPath | Network, sign: Iterable[str] = ()) -> Network:

@@ -11,7 +11,6 @@ Trying every threshold of every layer on the whole network would take thousands 
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -66,8 +65,8 @@ class Profile:
 def _profile(variants: Sequence[Excerpt]) -> Profile:
     """Of a layer's plain and aligned excerpts, the one that takes less effort, under each pair worth trying."""
     fair = [variant for variant in variants if variant.full_cycles() <= variants[0].full_cycles()]
-    excerpt = min(fair, key=lambda variant: variant.measure(OFF)[0])
-    measure, model = functools.cache(excerpt.measure), model_of(excerpt.design)
+    excerpt, measure = min(((variant, variant.measurer()) for variant in fair), key=lambda each: each[1](OFF)[0])
+    model = model_of(excerpt.design)
     measured = {OFF: measure(OFF)}
 
     def useful(policy: str) -> list[int | None]:

@@ -103,10 +103,8 @@ class Bench:
 
 
 def fan_out(executor: Executor | None, task: Callable[..., T], *arguments: Sequence[Any]) -> Iterator[T]:
-    """`map`, on the executor if there is one. Tasks travel in chunks, since each chunk carries the network."""
-    if executor is None:
-        return map(task, *arguments)
-    return executor.map(task, *arguments, chunksize=max(min(4, len(arguments[0]) // 4), 1))
+    """`map`, on the executor if there is one."""
+    return map(task, *arguments) if executor is None else executor.map(task, *arguments)
 
 
 class Judge:

@@ -30,7 +30,13 @@ def test_results_keep_their_promises(groups, lanes, mode, skip, prune, seed):
     rng, model = np.random.default_rng(seed), model_of(Design(groups=groups, lanes=lanes))
     x, w = stimulus.spread(rng, 12, 6, stimulus.random_fan_in(rng, model.capacity), stimulus.KINDS[seed % 2])
     job = Job(x, w, rng.integers(-(2**31), 2**31, 6) >> rng.integers(0, 32, 6), mode, Thresholds(skip, prune))
-    assert not model.broken_promises(job, model.run(job)).any()
+    result = model.run(job, digits=True)
+    assert not model.broken_promises(job, result).any()
+    assert model.run(job) == result
+    rerun = model.rerunner()
+    for thresholds in (Thresholds(prune, skip), Thresholds(), job.thresholds):
+        other = replace(job, thresholds=thresholds)
+        assert rerun(other) == model.run(other, digits=True)
 
 
 @pytest.mark.parametrize("exit_", list(Exit))
@@ -54,7 +60,7 @@ def test_the_worst_case_of_the_ogf_is_exact(lanes, kind):
 def test_seven_residual_bits_would_be_wrong_on_few_lanes(monkeypatch):
     monkeypatch.setattr(Shape, "residual_bits", 7)
     job = late_digits(Shape(4, 8), 4, np.uint8)
-    assert (model_of(Design(groups=4, lanes=8)).run(job).value != job.accumulators()).any()
+    assert (model_of(Design(groups=4, lanes=8)).run(job, digits=True).value != job.accumulators()).any()
 
 
 def test_digits_follow_the_two_stage_recurrence():
@@ -124,3 +130,11 @@ def test_a_late_result_is_a_finding_only_where_clocks_count():
     late = replace(model.run(job), clocks=31)
     assert compare(model, job, late) is None
     assert compare(model, job, late, timed=True).what == "expected 30 clocks; took 31"
+
+
+@pytest.mark.parametrize("fan_in", [1, 518, 519, 4097])
+def test_the_ground_truth_is_exact_on_both_sides_of_float32(fan_in):
+    x, w = np.full((700, fan_in), 255, np.uint8), np.full((2, fan_in), 127, np.int8)
+    x[:, 0], w[1] = np.arange(700) % 256, -127
+    bias = np.array([2**31 - 1, -(2**31)])
+    assert np.array_equal(Job(x, w, bias).accumulators(), x.astype(np.int64) @ w.T + bias)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -56,6 +56,10 @@ class EngineModel(ABC):
     @abstractmethod
     def collect(self, job: Job, trace: Trace) -> Result:
         """The result, from the beats that `program(job)` drew out of the hardware."""
+
+    def rerunner(self) -> Callable[[Job], Result]:
+        """`run` for jobs that differ in their thresholds alone, which may keep what they have in common."""
+        return self.run
 
     def full_cycles(self, job: Job) -> Ints | int:
         """The `cycles` of a transaction that takes no exit: one number, or one for each filter."""

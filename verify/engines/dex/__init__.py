@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from dexgen.design import Design
 from dexgen.engines.dex.shape import EXTRA_CLOCKS, LEVEL_BITS, ONLINE_DELAY, Shape
 from dexgen.verify.engines import Cost, EngineModel
 from dexgen.verify.engines.dex import driver, reference
-from dexgen.verify.engines.dex.layout import lay_out
+from dexgen.verify.engines.dex.layout import Layout, lay_out
 from dexgen.verify.engines.dex.stimulus import dex_stimulus
 from dexgen.verify.job import Exit, Ints, Job, Result, activate
 from dexgen.verify.program import Program, Trace
@@ -20,6 +20,7 @@ from dexgen.widths import ceil_log2
 
 USUAL_BIAS_LANES = 3
 _DELIVERY_CLOCKS = 2  # The last result is registered, then taken.
+_EVERY_LEVEL = range(2**LEVEL_BITS)
 
 
 class Model(EngineModel):
@@ -37,8 +38,26 @@ class Model(EngineModel):
         )
 
     def run(self, job: Job, digits: bool = False) -> Result:
-        layout = lay_out(self.shape, job)
-        outcome = reference.run(self.shape, layout, job, self._policies(job), digits)
+        layout, policies = lay_out(self.shape, job), self._policies(job)
+        if policies == reference.Policies() and not digits:  # No exit depends on them, and they add up to the sum.
+            cycles = np.broadcast_to(self.full_cycles(job).astype(np.int16), job.shape).copy()
+            sums = job.accumulators() - layout.late_bias
+            return self._result(job, layout, reference.Outcome(sums, cycles, np.zeros(job.shape, np.uint8), None))
+        levels = _EVERY_LEVEL if digits else () if policies.skip is None else (policies.skip,)
+        streams = reference.streams(self.shape, layout, job, levels)
+        return self._result(job, layout, reference.outcome_of(self.shape, job, streams, policies, digits))
+
+    def rerunner(self) -> Callable[[Job], Result]:
+        kept: list[reference.Stream] = []
+
+        def run(job: Job) -> Result:
+            layout = lay_out(self.shape, job)
+            kept[:] = kept or reference.streams(self.shape, layout, job, _EVERY_LEVEL)
+            return self._result(job, layout, reference.outcome_of(self.shape, job, kept, self._policies(job), False))
+
+        return run
+
+    def _result(self, job: Job, layout: Layout, outcome: reference.Outcome) -> Result:
         # A transaction takes all its planes even if it ends first.
         spans = np.maximum(outcome.cycles + np.int16(EXTRA_CLOCKS), np.int16(PLANES))
         last = max(int(outcome.cycles[-1, -1]) + EXTRA_CLOCKS + _DELIVERY_CLOCKS, PLANES)
@@ -67,7 +86,7 @@ class Model(EngineModel):
         return range(6, 12)
 
     def all_levels(self, policy: str) -> Sequence[int]:
-        return range(2**LEVEL_BITS)
+        return _EVERY_LEVEL
 
     def broken_promises(self, job: Job, result: Result) -> NDArray[np.bool_]:
         broken, exact = super().broken_promises(job, result), job.accumulators()

@@ -7,7 +7,7 @@ estimate less the digits so far is at least 2**t / 2, -1 if it is below -2**t / 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +26,7 @@ _BLOCK_SUMS = 1 << 19  # Group sums computed at a time, so that they stay in the
 class Outcome:
     """(T, K) arrays: the digits that a transaction committed as a number, its cycles and its exit."""
 
-    committed: Sums
+    committed: Ints
     cycles: NDArray[np.int16]
     exit: NDArray[np.uint8]
     digits: NDArray[np.int8] | None
@@ -90,55 +90,68 @@ class Filters:
                 yield t, total
 
 
-def run_block(filters: Filters, x: Ints, policies: Policies, keep_digits: bool) -> Outcome:
-    shape = len(x), len(filters.gamma)
-    value, at_skip = np.zeros(shape, np.int32), None
-    since_first = np.zeros(shape, np.int8)  # Digits from the first nonzero one to the end.
-    digits = np.zeros((*shape, filters.length), np.int8) if keep_digits else None
+@dataclass(frozen=True)
+class Stream:
+    """The digits of a block of transactions, run to their end. No policy changes them: it only cuts them short."""
+
+    at: tuple[slice, Ints | slice]
+    """The block's windows and filters."""
+    may_exit: bool
+    length: int
+    so_far: Mapping[int, Sums]
+    """By t, the digits down to that of weight 2**t as a number. It is zero for any t that is left out."""
+    first: NDArray[np.int8]
+    """The exponent of the first nonzero digit, or -1."""
+
+    def outcome(self, policies: Policies, keep_digits: bool) -> Outcome:
+        """The exits exclude each other in time, so each is a condition on the finished stream."""
+        policies = policies if self.may_exit else Policies()
+        value, first = self.so_far[0], self.first
+        last, reason = np.zeros(value.shape, np.int8), np.zeros(value.shape, np.uint8)
+        running = np.ones(value.shape, bool)
+
+        def stop(where: NDArray[np.bool_], why: Exit, t: NDArray[np.int8] | int) -> NDArray[np.bool_]:
+            where = where & running
+            last[...] += where.view(np.int8) * t
+            reason[...] += where.view(np.uint8) * np.uint8(why)
+            running[...] ^= where
+            return where
+
+        if policies.prune is not None and policies.prune < self.length:
+            value = value * ~stop(first < policies.prune, Exit.PRUNE, policies.prune)
+        if policies.end:
+            stop(value < 0, Exit.END, first)
+        if policies.sign:
+            stop(value != 0, Exit.SIGN, first)
+        if policies.skip is not None and (at_skip := self.so_far.get(policies.skip)) is not None:
+            value = value + (at_skip - value) * stop(at_skip > 0, Exit.SKIP, policies.skip)
+        digits = self._digits(last) if keep_digits else None
+        return Outcome(value, np.int16(self.length + ONLINE_DELAY) - last, reason, digits)
+
+    def _digits(self, last: NDArray[np.int8]) -> NDArray[np.int8]:
+        digits = np.zeros((*last.shape, self.length), np.int8)
+        for t, value in self.so_far.items():
+            digits[..., self.length - 1 - t] = (value - self.so_far.get(t + 1, 0) >> t) * (t >= last)
+        return digits
+
+
+def _digits_of(filters: Filters, x: Ints, levels: Container[int]) -> tuple[dict[int, Sums], NDArray[np.int8]]:
+    """A stream's `so_far`, at `levels` and at its end, and its `first`."""
+    shape, so_far = (len(x), len(filters.gamma)), {}
+    value, first = np.zeros(shape, np.int32), np.full(shape, -1, np.int8)
     for t, estimate in filters.estimates(x):
         rest = estimate - value
         half = (1 << t) >> 1
         digit = (rest >= max(half, 1)).view(np.int8) - (rest < -half).view(np.int8)
         value += np.left_shift(digit, t, dtype=np.int32)
-        since_first += (value != 0).view(np.int8)
-        if t == policies.skip:
-            at_skip = value.copy()
-        if digits is not None:
-            digits[..., filters.length - 1 - t] = digit
-
-    # The exits exclude each other in time, so each is a condition on the finished stream.
-    first = since_first - np.int8(1)  # The exponent of the first nonzero digit, or -1.
-    last, reason = np.zeros(shape, np.int8), np.zeros(shape, np.uint8)
-    running = np.ones(shape, bool)
-
-    def stop(where: NDArray[np.bool_], why: Exit, t: NDArray[np.int8] | int) -> NDArray[np.bool_]:
-        where = where & running
-        last[...] += where.view(np.int8) * t
-        reason[...] += where.view(np.uint8) * np.uint8(why)
-        running[...] ^= where
-        return where
-
-    if policies.prune is not None and policies.prune < filters.length:
-        value *= ~stop(first < policies.prune, Exit.PRUNE, policies.prune)
-    if policies.end:
-        stop(value < 0, Exit.END, first)
-    if policies.sign:
-        stop(value != 0, Exit.SIGN, first)
-    if at_skip is not None and policies.skip is not None:
-        value += (at_skip - value) * stop(at_skip > 0, Exit.SKIP, policies.skip)
-    if digits is not None:
-        digits *= np.arange(filters.length)[::-1] >= last[..., None]
-    return Outcome(value, np.int16(filters.length + ONLINE_DELAY) - last, reason, digits)
+        first += (value != 0).view(np.int8)
+        if t in levels:
+            so_far[t] = value.copy()
+    return {**so_far, 0: value}, first
 
 
-def run(shape: Shape, layout: Layout, job: Job, policies: Policies, keep_digits: bool) -> Outcome:
-    """Every transaction of `job`. No policy fires for a filter whose bias is not in the stream."""
-    whole = Outcome(
-        np.empty(job.shape, np.int32),
-        np.empty(job.shape, np.int16),
-        np.empty(job.shape, np.uint8),
-        np.zeros((*job.shape, shape.digits(shape.groups)), np.int8) if keep_digits else None,
-    )
+def streams(shape: Shape, layout: Layout, job: Job, levels: Container[int]) -> Iterator[Stream]:
+    """Every transaction of `job`, ready to skip at `levels`. No policy fires for a filter with a late bias."""
     lengths = np.array([shape.digits(count) for count in layout.groups.tolist()])
     kinds = 2 * lengths + (layout.late_bias != 0)
     for kind in np.unique(kinds):
@@ -146,12 +159,23 @@ def run(shape: Shape, layout: Layout, job: Job, policies: Policies, keep_digits:
         columns = chosen if len(chosen) < len(kinds) else slice(None)
         filters = Filters(shape, layout, chosen, job.fan_in)
         step = max(32, _BLOCK_SUMS // max(max(filters.groups, 8) * len(chosen), job.fan_in))
-        for start in range(0, len(job.x), step):
-            rows = slice(start, start + step)
-            block = run_block(filters, job.x[rows], Policies() if kind % 2 else policies, keep_digits)
-            whole.committed[rows, columns] = block.committed
-            whole.cycles[rows, columns] = block.cycles
-            whole.exit[rows, columns] = block.exit
-            if whole.digits is not None and block.digits is not None:
-                whole.digits[rows, columns, : filters.length] = block.digits
+        for rows in (slice(start, start + step) for start in range(0, len(job.x), step)):
+            yield Stream((rows, columns), not kind % 2, filters.length, *_digits_of(filters, job.x[rows], levels))
+
+
+def outcome_of(shape: Shape, job: Job, blocks: Iterable[Stream], policies: Policies, keep_digits: bool) -> Outcome:
+    """`blocks` must have every level if the digits are to be kept."""
+    whole = Outcome(
+        np.empty(job.shape, np.int32),
+        np.empty(job.shape, np.int16),
+        np.empty(job.shape, np.uint8),
+        np.zeros((*job.shape, shape.digits(shape.groups)), np.int8) if keep_digits else None,
+    )
+    for stream in blocks:
+        block = stream.outcome(policies, keep_digits)
+        whole.committed[stream.at] = block.committed
+        whole.cycles[stream.at] = block.cycles
+        whole.exit[stream.at] = block.exit
+        if whole.digits is not None and block.digits is not None:
+            whole.digits[*stream.at, : stream.length] = block.digits
     return whole

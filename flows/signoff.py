@@ -16,6 +16,7 @@ from dexgen.flows import verification
 from dexgen.flows.asic.cell_models import DEFINES, clock_gate_models, simulation_models
 from dexgen.flows.asic.pnr.flow import routed_netlist
 from dexgen.flows.asic.synthesis import netlist_of
+from dexgen.flows.remembering import Findings, unless_passed
 from dexgen.folder import Content, digest
 from dexgen.generated import Generated, open_generated
 from dexgen.options import read_seed, whole_number
@@ -60,9 +61,7 @@ def verify(
     netlists = {GATES: _Gates(synthesised.verilog, synthesised.liberty)}
     if routed := routed_netlist(generated):
         netlists[ROUTED] = _Gates(routed, nangate45().liberty)
-    report = generated.result(verification.SECTION)
-    if not (report and report["passed"] and report["seed"] == seed):
-        report = verification.verify(folder, seed)
+    report = verification.verify(folder, seed)
 
     further = {section: _simulate(generated, section, found, seed) for section, found in netlists.items() if gates}
     if formal:
@@ -81,19 +80,23 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
     log.info("Checking %s", path)
     models, origin = simulation_models(liberty)
     bench = Cosimulation("iverilog", {"cells.v": models, "netlist.v": path}, generated.top, generated.ports, DEFINES)
-    files: dict[str, Content] = {}
-    try:
+    icarus = require("iverilog")
+
+    def simulate() -> Findings:
         try:
             flat = read_netlist(path, generated.top, liberty)
             player = GateSimulator(flat, seed)
         except (BadInput, StepFailed, KeyError) as error:
             raise CheckFailed(f"{path} is not a netlist of this design: {error}") from error
         clocks = int(np.clip(_ICARUS_CELL_CLOCKS // flat.size, *_ICARUS_CLOCKS))
-        report, files = verification.check(generated, {"gates": player}, [(bench, clocks)], seed)
+        return verification.check(generated, {"gates": player}, [(bench, clocks)], seed)
+
+    try:
+        report, files = unless_passed(generated, [*map(digest, (path, liberty, models)), str(icarus), seed], simulate)
     except CheckFailed as error:
-        report = failed_report(seed, error)
+        report, files = failed_report(seed, error), {}
     report |= {"netlist": str(path.relative_to(generated.folder)), "netlist_digest": digest(path)}
-    report |= {"cell_models": origin, "tools": {"iverilog": require("iverilog").version}}
+    report |= {"cell_models": origin, "tools": {"iverilog": icarus.version}}
     return verification.saved(generated, section, report, files)
 
 

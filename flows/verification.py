@@ -10,6 +10,7 @@ import numpy as np
 
 from dexgen.errors import CheckFailed
 from dexgen.files import StrPath
+from dexgen.flows.remembering import Findings, unless_passed
 from dexgen.folder import Content
 from dexgen.generated import Generated, open_generated
 from dexgen.options import read_seed
@@ -51,14 +52,19 @@ def saved(generated: Generated, section: str, report: dict[str, Any], files: Map
 
 def check_verilog(
     generated: Generated, benches: Sequence[tuple[Cosimulation, int]], seed: int, checker_type: type[Checker] = Checker
-) -> tuple[dict[str, Any], dict[str, Content]]:
-    """`check` under Verilator; or, for a shell, its own cases."""
-    if generated.design.has_shell:
-        from dexgen.verify.shell.checking import check_shell
+) -> Findings:
+    """`check` under Verilator; or, for a shell, its own cases. What has passed before is not run again."""
 
-        return check_shell(generated, benches, seed), {}
-    player = VerilatorPlayer(generated.sources, generated.top, generated.ports, monitors=True)
-    return check(generated, {"verilator": player}, benches, seed, checker_type)
+    def simulate() -> Findings:
+        if generated.design.has_shell:
+            from dexgen.verify.shell.checking import check_shell
+
+            return check_shell(generated, benches, seed), {}
+        player = VerilatorPlayer(generated.sources, generated.top, generated.ports, monitors=True)
+        return check(generated, {"verilator": player}, benches, seed, checker_type)
+
+    runs = [(str(require(bench.simulator)), clocks) for bench, clocks in benches]
+    return unless_passed(generated, [str(require("verilator")), runs, seed, checker_type.__name__], simulate)
 
 
 def check(
@@ -67,7 +73,7 @@ def check(
     benches: Sequence[tuple[Cosimulation, int]],
     seed: int,
     checker_type: type[Checker] = Checker,
-) -> tuple[dict[str, Any], dict[str, Content]]:
+) -> Findings:
     """All the stimulus on each player, and that many clocks of it on each bench: the report, and files to keep."""
     checker = checker_type(model_of(generated.design), seed)
     tasks = {name: lambda p=player, n=name: checker.on_player(p, n) for name, player in players.items()}

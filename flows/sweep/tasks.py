@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import functools
-import importlib
-import json
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,27 +12,15 @@ from dexgen.disk import is_full, scratch_dir
 from dexgen.errors import DexgenError, ToolError
 from dexgen.flows.asic.synthesis import synth
 from dexgen.flows.generation import generate
+from dexgen.flows.remembering import source_digest
 from dexgen.flows.report.facts import gather
 from dexgen.flows.verification import verify
-from dexgen.folder import digest
 from dexgen.generated import open_generated
 from dexgen.verify.engines import model_of
 from dexgen.verify.passes import layer_cost
 
 FILES = ("liberty", "model", "inputs", "plan")
 _PEAK_LAYER = (2**16, 2**10)  # Windows and filters: enough to hide the loading of weights.
-_SOURCE_SUFFIXES = {".py", ".v", ".cpp", ".h", ".ys", ".abc", ".tcl", ".sdc"}
-
-
-@functools.cache
-def source_digest() -> str:
-    """Identifies this copy of dexgen, so that results from before an upgrade or an edit are not reused."""
-    hashes: dict[str, str] = {}
-    for part in ("", "verify", "flows", "constraints"):
-        root = Path(importlib.import_module(f"dexgen.{part}".rstrip(".")).__path__[0])
-        found = (path for path in root.rglob("[!.]*") if path.suffix in _SOURCE_SUFFIXES)
-        hashes |= {str(part / path.relative_to(root)): digest(path) for path in found}
-    return digest(json.dumps(hashes, sort_keys=True))
 
 
 def failure_of(error: Exception) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 
 from dexgen.design import Design
 from dexgen.errors import ToolError
-from dexgen.flows import generate, simulate, verify
+from dexgen.flows import generate, remembering, simulate, verification, verify
 from dexgen.flows.verification import check
 from dexgen.generated import open_generated
 from dexgen.verify.checking import Checker
@@ -16,6 +17,7 @@ from dexgen.verify.engines.dex import Model
 from dexgen.verify.sim.channels import Misbehaved
 from dexgen.verify.sim.cosim import Cosimulation
 from dexgen.verify.sim.player import VerilatorPlayer
+from dexgen.verify.tools import require
 
 
 def plant(folder, module, old, new):
@@ -36,6 +38,33 @@ def test_verify_passes_and_counts_every_exit(dexgen, small):
     assert set(report["exits"]) == {"full", "end", "sign", "prune", "skip"}
     assert min(report["exits"].values()) > 100
     assert all(report["runs"][f"cocotb on {name}"]["resets"] for name in ("iverilog", "verilator"))
+
+
+def test_a_pass_stands_until_what_it_checked_changes(small, tmp_path, monkeypatch):
+    runs = []
+
+    def counted(generated, players, benches, seed, checker_type):
+        runs.append(seed)
+        return {"passed": seed != 13, "seed": seed}, {}
+
+    monkeypatch.setattr(verification, "check", counted)
+    monkeypatch.setattr(verification, "VerilatorPlayer", lambda *parts, monitors: None)
+    monkeypatch.setattr(remembering, "cache_area", lambda name: tmp_path / "cache")
+    assert verify(small) == verify(small) and runs == [0]
+    assert [verify(small, seed)["passed"] for seed in (1, 13, 13, 0)] == [True, False, False, True]
+    assert runs == [0, 1, 13, 13]
+
+    changes = [
+        lambda: plant(small, "dex_pe", "module", "module "),
+        lambda: monkeypatch.setattr(remembering, "source_digest", lambda: "edited"),
+        lambda: monkeypatch.setattr(remembering, "version", lambda library: "99"),
+        lambda: monkeypatch.setattr(verification, "require", lambda name: replace(require(name), version="99")),
+        lambda: [report.write_text("") for report in tmp_path.glob("cache/*/report.json")],
+    ]
+    for change in changes:
+        runs.clear()
+        change()
+        assert verify(small) == verify(small) and runs == [0]
 
 
 @pytest.mark.parametrize(

@@ -65,14 +65,17 @@ def _tools_cpu_seconds() -> float:
 
 
 def dexgen(*arguments: object) -> Timed:
-    """Run a command, which must succeed: its wall time, and the CPU time and peak memory of it and its tools."""
-    command = [Path(sys.executable).with_name("dexgen"), *map(str, arguments)]
+    return timed([str(Path(sys.executable).with_name("dexgen")), *map(str, arguments)])
+
+
+def timed(command: Sequence[str]) -> Timed:
+    """Run a program, which must succeed: its wall time, and the CPU time and peak memory of it and its tools."""
     cpu_before = _tools_cpu_seconds()
     began, samples, finished = time.perf_counter(), [0.0], threading.Event()
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
 
         def sample() -> None:
-            while not finished.wait(0.05):
+            while not finished.wait(0.02):
                 samples.append(_tree_mib(process.pid))
 
         threading.Thread(target=sample).start()
@@ -82,7 +85,7 @@ def dexgen(*arguments: object) -> Timed:
             finished.set()
     if process.returncode:
         raise SystemExit(f"{command} failed:\n{errors}")
-    cpu_seconds = round(_tools_cpu_seconds() - cpu_before, 1)
+    cpu_seconds = round(_tools_cpu_seconds() - cpu_before, 2)
     return Timed(round(time.perf_counter() - began, 2), cpu_seconds, round(max(samples)), output)
 
 

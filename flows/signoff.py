@@ -81,6 +81,7 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
     models, origin = simulation_models(liberty)
     bench = Cosimulation("iverilog", {"cells.v": models, "netlist.v": path}, generated.top, generated.ports, DEFINES)
     icarus = require("iverilog")
+    settings = [digest(path), digest(liberty), digest(models), str(icarus), seed]
 
     def simulate() -> Findings:
         try:
@@ -92,7 +93,7 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
         return verification.check(generated, {"gates": player}, [(bench, clocks)], seed)
 
     try:
-        report, files = unless_passed(generated, [*map(digest, (path, liberty, models)), str(icarus), seed], simulate)
+        report, files = unless_passed(generated, settings, simulate)
     except CheckFailed as error:
         report, files = failed_report(seed, error), {}
     report |= {"netlist": str(path.relative_to(generated.folder)), "netlist_digest": digest(path)}

@@ -55,6 +55,14 @@ def gated_register(width: int) -> Processes:
     return [load]
 
 
+@module("dexgen_register_of_copies_{width}")
+def register_of_copies(width: int) -> Processes:
+    """A register in a module of its own, so that synthesis keeps bits that repeat and layout can spread them out."""
+    clk, enable = port_in("clk"), port_in("enable")
+    instance("bits", gated_register(width), clk=clk, enable=enable, d=port_in("d", width), q=port_out("q", width))
+    return []
+
+
 @module("dexgen_write_latch_{width}")
 def write_latch(width: int) -> Processes:
     """The master latch that many weight rows share: open while clk is low and enable is high.

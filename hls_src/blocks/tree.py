@@ -83,14 +83,14 @@ def word_adder(width: int) -> Processes:
     return [add]
 
 
-def compress(columns: Sequence[Bits], prefix: str = "") -> tuple[Bits, Bits]:
+def compress(columns: Sequence[Bits]) -> tuple[Bits, Bits]:
     """Place full adders that leave two words with the columns' sum, earliest bits first (Oklobdzija's method)."""
     pairs, carries = [], list[_Timed]()
     for j, column in enumerate(columns):
         waiting = sorted([_Timed(0, bit) for bit in column] + carries, key=lambda timed: timed.arrival)
         carries, row = [], 0
         while len(waiting) > 2:
-            name = f"{prefix}column_{j}_row_{row}"
+            name = f"column_{j}_row_{row}"
             if len(waiting) % 2:  # One half adder, on the earliest bits, lets full adders end on exactly two.
                 taken, delays = waiting[:2], (_HALF_ADDER_DELAY, _HALF_ADDER_DELAY)
                 adders = instance(name, half_adder(), a=taken[0].bit, b=taken[1].bit)

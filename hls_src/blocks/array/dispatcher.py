@@ -5,9 +5,17 @@ from __future__ import annotations
 from myhdl import always_comb
 
 from dexgen.blocks.array.shape import Array
-from dexgen.blocks.select import one_of
-from dexgen.blocks.storage import gated_register
-from dexgen.hdl import Processes, alias, bits, constant, drive, instance, join, module, port_in, port_out, wire
+from dexgen.blocks.select import masked, one_of
+from dexgen.blocks.storage import gated_register, register_of_copies
+from dexgen.hdl import Processes, Wiring, alias, bits, constant, drive, instance, join, module, port_in, port_out, wire
+
+
+def route(name: str, array: Array, group: int, levels: Wiring) -> Wiring:
+    """A line for each of the group's sources, high for the one that it reads at the level in use."""
+    sources = array.sources(group)
+    places = [array.place(group, level) for level in range(len(levels))]
+    choices = [constant(1 << sources.index(place[1]) if place else 0, len(sources)) for place in places]
+    return one_of(name, levels, choices) if len(sources) > 1 else constant(1, 1)
 
 
 @module("array_dispatcher", flatten=True)
@@ -17,13 +25,16 @@ def dispatcher(array: Array) -> Processes:
     left is high for the filters whose output has left. arriving and active mark those that wanted the beat in the
     pipeline's last stage but one, and in its last. A unit is stale in the clock after it is connected, or after a
     beat with turning high. clear disconnects every unit, and known is low until the next load.
+
+    lines_g is group g's route while its unit is connected, and otherwise zero. Each group has flip-flops of its own
+    for these, which layout can put beside it: its sum leaves no time to cross the die first.
     """
     filters, units = array.filters, len(array.units)
     clk, rst, clear = port_in("clk"), port_in("rst"), port_in("clear")
     advance, take, turning = port_in("advance"), port_in("take"), port_in("turning")
     levels, used, left = port_in("levels", len(array.partitions)), port_in("used", filters), port_in("left", filters)
     load, known = port_out("load"), port_out("known")
-    connected, stale = port_out("connected", units), port_out("stale", units)
+    connected, stale = wire("connected", units), port_out("stale", units)
     arriving, active = port_out("arriving", filters), port_out("active", filters)
 
     live, taken = wire("live", filters), wire("taken", filters)
@@ -33,7 +44,12 @@ def dispatcher(array: Array) -> Processes:
     )
     next_connected, next_stale = wire("next_connected", units), wire("next_stale", units)
     switching, moving = wire("switching"), wire("moving")
-    instance("connections", gated_register(units), clk=clk, enable=switching, d=next_connected, q=connected)
+    now, coming = bits(connected), bits(next_connected)
+    for unit, groups in enumerate(array.units if array.gated else []):
+        for group in groups:
+            coming += masked(f"next_lines_{group}", coming[unit], route(f"route_{group}", array, group, levels))
+            now += port_out(f"lines_{group}", len(array.sources(group)))
+    instance("connections", register_of_copies(len(now)), clk=clk, enable=switching, d=coming, q=now)
 
     queue = wire("queue", array.depth * filters)
     shifted = alias("shifted", bits(taken) + bits(queue)[:-filters] + next_stale)

@@ -7,7 +7,7 @@ from myhdl import always_comb
 from dexgen.blocks.array.shape import SIGN_MAGNITUDE
 from dexgen.blocks.gating import latch_rows
 from dexgen.blocks.lanes import WEIGHT_BITS
-from dexgen.blocks.select import masked, one_of
+from dexgen.blocks.select import one_of
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns
 from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, instance, module, port_in, port_out, wire
@@ -49,18 +49,18 @@ def selectors(lanes: int, coding: str) -> Processes:
 
 @module("array_plane_adder_{lanes}_from_{sources}")
 def plane_adder(lanes: int, coding: str, width: int, sources: int) -> Processes:
-    """Sums the lanes' words for the plane on the input that route selects. total follows a clock with advance high.
+    """Sums the lanes' words for the plane on the input whose line is high. total follows a clock with advance high.
 
     Each input has a flag above its bits, high if they have just changed. Without it, or stale, total gets no clock.
-    While connected is low the lanes see zeros and total is meaningless; stale must be high when it comes back.
+    While no line is high the lanes see zeros and total is meaningless; stale must be high when one comes back.
     weights are inverted.
     """
-    clk, advance, connected, stale = port_in("clk"), port_in("advance"), port_in("connected"), port_in("stale")
-    route, weights = port_in("route", sources), port_in("weights", WEIGHT_BITS * lanes)
+    clk, advance, stale = port_in("clk"), port_in("advance"), port_in("stale")
+    lines, weights = port_in("lines", sources), port_in("weights", WEIGHT_BITS * lanes)
     inputs = [port_in(f"input_{i}", lanes + 1) for i in range(sources)]
     total = port_out("total", width)
 
-    routed = bits(one_of("broadcast", masked("lines", connected, route), inputs))
+    routed = bits(one_of("broadcast", lines, inputs))
     changed, load = alias("changed", routed[lanes]), wire("load")
     words = bits(instance("selectors", selectors(lanes, coding), plane=routed[:lanes], inverted=weights).words)
     columns = [words[first : first + lanes] for first in range(0, len(words), lanes)]

@@ -101,6 +101,11 @@ class Array:
         index, source = divmod(group, self.partitions[level])
         return (index, source) if index < self.filters_at(level) else None
 
+    def sources(self, group: int) -> list[int]:
+        """The slices of the input that `group` reads at one level or another."""
+        places = (self.place(group, level) for level in range(len(self.partitions)))
+        return sorted({place[1] for place in places if place})
+
     @property
     def largest_word(self) -> int:
         """The most that a lane adds: a magnitude, or 128 plus a weight."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from myhdl import always_comb
 
 from dexgen.blocks.array.accumulator import accumulator, constant_fields
-from dexgen.blocks.array.dispatcher import dispatcher
+from dexgen.blocks.array.dispatcher import dispatcher, route
 from dexgen.blocks.array.pipeline import pipelined_group
 from dexgen.blocks.array.plane_adder import plane_adder, weight_banks
 from dexgen.blocks.array.sequencer import sequencer
@@ -17,8 +17,8 @@ from dexgen.blocks.array.verdict import exit_rules
 from dexgen.blocks.decode import decode, index_bits
 from dexgen.blocks.gating import branch, latch_rows, lazy_register
 from dexgen.blocks.lanes import WEIGHT_BITS
-from dexgen.blocks.select import masked, one_of
-from dexgen.blocks.storage import gated_register, write_latch
+from dexgen.blocks.select import masked
+from dexgen.blocks.storage import gated_register, register_of_copies, write_latch
 from dexgen.codes import EXIT_BITS, MODE_BITS
 from dexgen.hdl import (
     Bits,
@@ -114,7 +114,14 @@ def _inputs(array: Array, clk: Net, advance: Net, sent: Instance, x_bits: Net) -
     return [flagged[first : first + planes] for first in range(0, len(flagged), planes)]
 
 
-def _weights(array: Array, clk: Net, write: Wiring, w: Mapping[str, Net], banks: Wiring) -> list[Net]:
+def _by_group(name: str, array: Array, clk: Net, enable: Wiring, d: Wiring) -> list[Bits]:
+    """A register of `d` for each group, for a signal that has no time to cross the die after the clock edge."""
+    copies = bits(d) * array.groups
+    q = bits(instance(name, register_of_copies(len(copies)), clk=clk, enable=enable, d=copies).q)
+    return [q[first : first + len(d)] for first in range(0, len(q), len(d))]
+
+
+def _weights(array: Array, clk: Net, write: Wiring, w: Mapping[str, Net], banks: Sequence[Bits]) -> list[Net]:
     """Each group's weights, inverted if it is gated; of several banks, the one whose line is high."""
     inverted = instance("w_invert", complement_if(len(w["data"])), flip=int(array.gated), word=w["data"]).result
     staged = instance("w_stage", write_latch(len(inverted)), clk=clk, enable=w["valid"], d=inverted).q
@@ -124,8 +131,8 @@ def _weights(array: Array, clk: Net, write: Wiring, w: Mapping[str, Net], banks:
         return latch_rows("weights", write_clk, rows, [staged] * array.groups)
     store = weight_banks(array.lanes, array.banks)
     return [
-        instance(f"weights_{group}", store, clk=write_clk, write=rows[group :: array.groups], lines=banks, d=staged).q
-        for group in range(array.groups)
+        instance(f"weights_{group}", store, clk=write_clk, write=rows[group :: array.groups], lines=lines, d=staged).q
+        for group, lines in enumerate(banks)
     ]
 
 
@@ -137,35 +144,34 @@ def _plane_sums(
     levels: Bits,
     inputs: list[list[Bits]],
     weights: list[Net],
-    is_signed: Wiring,
+    signed: Sequence[Bits],
 ) -> dict[str, Bits]:
     """Each group's plane adders, fed from the slice that it reads at the level in use."""
     sums = {}
     for unit, groups in enumerate(array.units):
-        state = {"connected": bits(sent.connected)[unit], "stale": bits(sent.stale)[unit]}
         for group in groups:
-            places = [array.place(group, level) for level in range(len(levels))]
-            sources = sorted({place[1] for place in places if place})
-            choices = [constant(1 << sources.index(place[1]) if place else 0, len(sources)) for place in places]
-            route = one_of(f"route_{group}", levels, choices) if len(sources) > 1 else constant(1, 1)
+            sources = array.sources(group)
             if not array.gated:
+                lines = route(f"route_{group}", array, group, levels)
                 offered, ports = [inputs[source] for source in sources], {"clk": clk, "advance": advance}
                 ports["weights"] = weights[group]
-                sums[f"group_{group}"] = pipelined_group(f"adder_{group}", array, route, offered, is_signed, **ports)
+                is_signed = signed[group] if signed else Bits()
+                sums[f"group_{group}"] = pipelined_group(f"adder_{group}", array, lines, offered, is_signed, **ports)
                 continue
             adder = plane_adder(array.lanes, array.coding, array.plane_bits, len(sources))
-            common = {"clk": clk, "advance": advance, "route": route, "weights": weights[group], **state}
+            common = {"clk": clk, "advance": advance, "lines": sent[f"lines_{group}"], "weights": weights[group]}
             sums[f"group_{group}"] = join(
                 instance(
                     f"adder_{group}_{plane}",
                     adder,
                     **common,
+                    stale=bits(sent.stale)[unit],
                     **{f"input_{i}": inputs[source][plane] for i, source in enumerate(sources)},
                 ).total
                 for plane in range(array.planes)
             )
     if not array.gated:
-        unused(sent.connected, sent.stale, *(plane[-1] for planes in inputs for plane in planes))
+        unused(sent.stale, *(plane[-1] for planes in inputs for plane in planes))
     return sums
 
 
@@ -196,6 +202,7 @@ def build_array(array: Array) -> Processes:
     offered = {name: writes["cfg"][name] for name in settings(array)}
     offered["level"] = decode("levels", offered["level"], len(array.partitions))
     offered["last_filter"] = decode("used", offered["last_filter"], array.filters, "up_to")
+    signed = _by_group("signs", array, clk, write_cfg, offered.pop("is_signed")) if "is_signed" in offered else []
     cfg, d = {name: wire(name, len(field)) for name, field in offered.items()}, join(offered.values())
     instance("settings", gated_register(len(d)), clk=clk, enable=write_cfg, d=d, q=join(cfg.values()))
     levels, used = bits(cfg["level"]), bits(cfg["last_filter"])
@@ -231,10 +238,9 @@ def build_array(array: Array) -> Processes:
         left=left,
     )
 
-    banks: Wiring = Bits()
+    banks = []
     if array.banks > 1:
-        lines = decode("next_bank", x["step"], array.banks)
-        banks = instance("bank", gated_register(array.banks), clk=clk, enable=front.beginning, d=lines).q
+        banks = _by_group("bank", array, clk, front.beginning, decode("next_bank", x["step"], array.banks))
     inputs = _inputs(array, clk, flow.advance, sent, x["bits"])
     sums = _plane_sums(
         array,
@@ -244,9 +250,9 @@ def build_array(array: Array) -> Processes:
         levels,
         inputs,
         _weights(array, clk, write_w, writes["w"], banks),
-        cfg.get("is_signed"),
+        signed,
     )
-    signedness = {} if array.serial or array.coding == MULTIPLIERS else {"is_signed": cfg["is_signed"]}
+    signedness = {} if array.serial or array.coding == MULTIPLIERS else {"is_signed": join(signed)}
     taps = instance("taps", tapped_tree(array), levels=levels, **signedness, **sums)
 
     shared: dict[str, Wiring] = {"clk": clk, "rst": rst, "advance": flow.advance, "mode": cfg["mode"]}

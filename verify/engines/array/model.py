@@ -17,7 +17,7 @@ from dexgen.verify.engines.array import limits
 from dexgen.verify.engines.array.limits import Int64s
 from dexgen.verify.engines.array.stimulus import array_stimulus
 from dexgen.verify.job import MODES, Exit, Ints, Job, Result
-from dexgen.verify.program import RESULTS, Beats, Fields, Program, Trace, bit_planes, pack
+from dexgen.verify.program import RESULTS, Beats, Fields, Program, Trace, background, bit_planes, pack
 
 Noise = np.random.Generator | None
 
@@ -40,11 +40,6 @@ def products(x: Ints, w: NDArray[np.float32], span: int) -> NDArray[np.floating[
     if span * max(int(x.max()), -int(x.min())) < 2**24:
         return x.astype(np.float32) @ w
     return x.astype(np.float64) @ w.astype(np.float64)
-
-
-def background(shape: tuple[int, ...], noise: Noise) -> NDArray[np.uint8]:
-    """Bytes that the hardware must ignore."""
-    return np.zeros(shape, np.uint8) if noise is None else noise.integers(0, 256, shape, np.uint8)
 
 
 def pack_words(words: Int64s, width: int) -> NDArray[np.uint8]:

@@ -11,9 +11,9 @@ from dexgen.design import Design
 from dexgen.engines.parallel import array_of
 from dexgen.verify.engines.array.effort import plane_energies_fj
 from dexgen.verify.engines.array.limits import Int64s, dropped_planes, limits_of
-from dexgen.verify.engines.array.model import ArrayModel, Noise, background, products
+from dexgen.verify.engines.array.model import ArrayModel, Noise, products
 from dexgen.verify.job import Exit, Ints, Job, Result, activate
-from dexgen.verify.program import Beats, Fields, Trace, to_signed
+from dexgen.verify.program import Beats, Fields, Trace, background, to_signed
 
 
 class Model(ArrayModel):

@@ -12,11 +12,11 @@ from dexgen.design import Design
 from dexgen.engines.stream import array_of
 from dexgen.verify.engines.array import effort
 from dexgen.verify.engines.array.limits import Int64s, dropped_planes, limits_of
-from dexgen.verify.engines.array.model import ArrayModel, Noise, background, pack_words
+from dexgen.verify.engines.array.model import ArrayModel, Noise, pack_words
 from dexgen.verify.engines.stream import reference
 from dexgen.verify.engines.stream.reference import Rules, Tiles
 from dexgen.verify.job import Ints, Job, Result
-from dexgen.verify.program import Beats, Fields, Trace, pack, to_signed
+from dexgen.verify.program import Beats, Fields, Trace, background, pack, to_signed
 
 
 class Model(ArrayModel):

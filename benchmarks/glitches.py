@@ -165,7 +165,7 @@ def fj_per_mac(design: Design, thresholds: Thresholds, layer: Job) -> tuple[floa
     if thresholds != Thresholds():
         layer = replace(layer, thresholds=replace(thresholds, learned=model.learn(layer)))
     job = model.part(layer, 48 * 96 + 32 + np.arange(32), slice(2))
-    netlist, program = read_netlist(files.json, files.top, files.liberty), model.program(job)
+    netlist, program = read_netlist(files.verilog, files.top, files.liberty), model.program(job)
     run, meter = GateSimulator(netlist).run([program]), Meter(netlist, files.period_ns)
     both = (run.activity, icarus(files, netlist, program, run.traces[0]))
     plain, timed = (1e15 * meter.energy(activity).energy_j / (len(job.x) * job.w.size) for activity in both)

@@ -38,7 +38,7 @@ MOST_WHOLE_CLOCKS = 30_000
 def synthesised(engine: str) -> tuple[Path, FlatNetlist]:
     generate(Design(engine), folder := OUTPUT / "power" / engine)
     files = netlist_of(open_generated(folder))
-    return folder, read_netlist(files.json, files.top, files.liberty)
+    return folder, read_netlist(files.verilog, files.top, files.liberty)
 
 
 def compared(name: str, ours: dict[str, float], theirs: dict[str, float]) -> list[str]:

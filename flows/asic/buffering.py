@@ -18,6 +18,7 @@ from dexgen.flows.asic.roles import Roles
 
 MAX_FANOUT = 32
 _SHARE_OF_LIMIT = 1 / 3  # Of a pin's max_capacitance, which keeps edges near 50 ps in Nangate45.
+_USUAL_FANOUT = 20
 _MOST_COPIES = 3
 _TREE_STRENGTH = 4  # The largest buffer of a tree, in multiples of the smallest.
 
@@ -37,7 +38,7 @@ class _Bufferer:
     def __init__(self, roles: Roles) -> None:
         self.library = roles.library
         weakest = roles.buffers[0]
-        self.usual_ff = 20 * weakest.pins[weakest.inputs[0]].capacitance_ff
+        self.usual_ff = _USUAL_FANOUT * weakest.pins[weakest.inputs[0]].capacitance_ff  # If the library sets no limits.
         self.usual_ff = self.strength(weakest, weakest.outputs[0])
         self.buffers = [(self.strength(cell, cell.outputs[0]), cell) for cell in roles.buffers]
         self.most_ff = max(ff for ff, _ in self.buffers if ff <= 1.1 * _TREE_STRENGTH * self.usual_ff)

@@ -8,6 +8,7 @@ from dexgen.blocks.adders import FULL_ADDERS, HALF_ADDER, full_adders, half_adde
 from dexgen.blocks.storage import CLOCK_GATE, clock_gate
 from dexgen.flows.asic.liberty import Cell
 from dexgen.flows.asic.roles import Match, Roles
+from dexgen.flows.asic.verilog_text import without_comments
 from dexgen.hdl import Module
 
 
@@ -26,13 +27,9 @@ def with_library_cells(sources: Mapping[str, str], roles: Roles) -> dict[str, st
             leaf = full_adders(count)
         else:
             continue
-        if _code(text) == _code(leaf.verilog):
+        if without_comments(text).split() == without_comments(leaf.verilog).split():
             swapped[file] = _wrapper(leaf, cells)
     return swapped
-
-
-def _code(verilog: str) -> list[str]:
-    return [word for line in verilog.splitlines() for word in line.partition("//")[0].split()]
 
 
 def _placed(cell: Cell, name: str, wiring: Mapping[str, str]) -> str:

@@ -77,6 +77,7 @@ class Arc:
 class WireLoad:
     """The capacitance of a net's wire, guessed from the number of pins that it drives."""
 
+    name: str
     fanouts: Floats
     capacitances_ff: Floats
     slope_ff: float
@@ -212,7 +213,7 @@ class Library:
         per_length = float(model.attributes.get("capacitance", "0")) * self.units.capacitance_ff
         points = np.array(sorted((float(row[0]), float(row[1])) for row in model.call("fanout_length")))
         slope = float(model.attributes.get("slope", "0"))
-        return WireLoad(points[:, 0], points[:, 1] * per_length, slope * per_length)
+        return WireLoad(model.names[0], points[:, 0], points[:, 1] * per_length, slope * per_length)
 
     def table(self, group: Group, scale: float) -> Table:
         """Decode a lookup table. An axis that is neither slew nor load is held at its first point."""

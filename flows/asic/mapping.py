@@ -13,6 +13,7 @@ from dexgen.constraints import render
 from dexgen.flows.asic.leaves import with_library_cells
 from dexgen.flows.asic.memories import with_stand_ins
 from dexgen.flows.asic.roles import Roles
+from dexgen.flows.asic.verilog_text import port_declarations, without_comments
 from dexgen.folder import Content
 from dexgen.generated import Generated
 from dexgen.verify.tools import require, run_step, together
@@ -24,6 +25,7 @@ _HERE = Path(__file__).parent
 # ABC sees only the logic between one module's registers, ports and adder cells, and a path may cross
 # several such stretches. Each is held to this share of the clock; ABC's estimate is for light loads.
 _STRETCH_SHARE = 0.1
+_ADDER_SHARE = 0.125  # Any less, and a wide adder grows by a third for little speed.
 
 
 def _merged(generated: Generated, name: str) -> Iterator[str]:
@@ -36,8 +38,22 @@ def _merged(generated: Generated, name: str) -> Iterator[str]:
 
 def _interface(verilog: str) -> str:
     """A module's ports alone, so that a change inside it leaves its parents' steps cached."""
-    code = re.sub(r"//.*", "", verilog)
-    return "\n".join([*re.findall(r"^\s*(?:module|input|output)\b[^;]*;", code, re.M), "endmodule\n"])
+    return "\n".join([*port_declarations(verilog), "endmodule\n"])
+
+
+def _abc_script(verilog: str, period_ns: float) -> str:
+    """ABC's dc2 shrinks logic, but turns a prefix adder back into a ripple carry of twice the delay.
+
+    So a module that adds goes without it. A multiplier would then grow by half, and gets the dc2 that keeps depth.
+    """
+    operators = set(re.findall(r"\s([-+*])\s", without_comments(verilog)))
+    if "*" in operators:
+        restructure, share = "dc2 -l; &get -n; &dch -f; &put", _STRETCH_SHARE
+    elif operators:
+        restructure, share = "dch", _ADDER_SHARE
+    else:
+        restructure, share = "dc2; &get -n; &dch -f; &put", _STRETCH_SHARE
+    return render(_HERE / "map.abc", restructure=restructure, delay_ps=round(1000 * period_ns * share))
 
 
 def _map_module(
@@ -45,12 +61,13 @@ def _map_module(
 ) -> dict[str, Any]:
     merged = sorted(set(_merged(generated, name)))
     boxes = sorted({child for part in merged for child in generated.modules[part]} - set(merged))
+    verilog = "".join(sources[f"{part}.v"] for part in merged)
     inputs: dict[str, Content] = {
         "cells.lib": liberty,
-        "module.v": "".join(sources[f"{part}.v"] for part in merged),
+        "module.v": verilog,
         "boxes.v": "".join(_interface(sources[f"{box}.v"]) for box in boxes),
         "map.ys": render(_HERE / "map.ys", top=name, ties=ties),
-        "map.abc": render(_HERE / "map.abc", delay_ps=round(1000 * period_ns * _STRETCH_SHARE)),
+        "map.abc": _abc_script(verilog, period_ns),
     }
     step = run_step("yosys-map", [[require("yosys"), "-q", "map.ys"]], inputs, ["mapped.json"])
     mapped: dict[str, Any] = json.loads((step / "mapped.json").read_text())["modules"][name]

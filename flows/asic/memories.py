@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from dexgen.flows.asic.verilog_text import port_declarations
 from dexgen.folder import Content
 from dexgen.generated import Generated
 from dexgen.shell.memory import size_of
@@ -33,10 +34,9 @@ def with_stand_ins(sources: Mapping[str, str]) -> dict[str, str]:
 
 
 def _stand_in(verilog: str) -> str:
-    declarations = re.findall(r"^(?:module|input|output)\b[^;]*;", verilog, re.M)
     inputs = re.findall(r"^input (\[.*\] )?(?!clk;)(\w+);", verilog, re.M)
     flops = [f"(* keep *) reg {span}{name}_in;\nalways @(posedge clk) {name}_in <= {name};" for span, name in inputs]
-    return "\n".join([*declarations, *flops, "assign q = d_in;", "endmodule", ""])
+    return "\n".join([*port_declarations(verilog), *flops, "assign q = d_in;", "endmodule", ""])
 
 
 def without_stand_ins(generated: Generated, netlist: Path) -> dict[str, Content]:

@@ -31,10 +31,9 @@ _OUTPUT_LOAD_BUFFERS = 5  # Each output drives the input capacitance of this man
 
 @dataclass(frozen=True)
 class Netlist:
-    """A hierarchical netlist of library cells, as Verilog and as Yosys JSON, and what it was made for."""
+    """A hierarchical netlist of library cells, and what it was made for."""
 
     verilog: Path
-    json: Path
     sdc: Path
     top: str
     liberty: Path
@@ -103,8 +102,8 @@ def netlist_of(generated: Generated) -> Netlist:
     last = generated.result(SECTION, stale=True) or {}
     period_ns, liberty = last.get("period_ns", DEFAULT_PERIOD_NS), last.get("liberty")
     cells = nangate45().liberty if liberty is None else Path(liberty)
-    paths = [folder / name for name in ("netlist.v", "netlist.json", "design.sdc")]
-    whole = generated.result(SECTION) and all(path.exists() for path in (*paths, cells))
+    verilog, constraints = folder / "netlist.v", folder / "design.sdc"
+    whole = generated.result(SECTION) and all(path.exists() for path in (verilog, constraints, cells))
     if not whole or last["liberty_digest"] != digest(cells):
         _synthesise(generated, period_ns, liberty)
-    return Netlist(paths[0], paths[1], paths[2], generated.top, cells, period_ns)
+    return Netlist(verilog, constraints, generated.top, cells, period_ns)

@@ -14,6 +14,10 @@ proc analyse {} {
   read_verilog netlist.v
   link_design @top
   read_sdc design.sdc
+  # Recent releases of OpenSTA leave out a library's default wire-load model unless it is named.
+  set wire_load [read [open wire_load.txt]]
+  if {$wire_load ne ""} { set_wire_load_model -name $wire_load }
+  set_timing_derate -late -data @derate
   if {![check_setup -verbose -no_input_delay -no_output_delay -no_clock -loops]} {
     error "some paths are not constrained"
   }
@@ -22,7 +26,7 @@ proc analyse {} {
   set worst [least_slack]
   puts "METRIC slack_ns [expr {[$worst slack] * 1e9}]"
   # Paths into latches and clock gates can have half a clock, so their slack says little of the clock rate.
-  if {[$worst slack] >= 0} {
+  if {[$worst slack] * 1e9 >= -@rounding_ns} {
     set worst [least_slack -to [concat [all_registers -edge_triggered -data_pins] [all_outputs]]]
   }
   foreach point [get_property $worst points] {

@@ -11,4 +11,4 @@ def gates_player(generated: Generated) -> Player:
     from dexgen.flows.asic.synthesis import netlist_of
 
     files = netlist_of(generated)
-    return GateSimulator(read_netlist(files.json, files.top, files.liberty))
+    return GateSimulator(read_netlist(files.verilog, files.top, files.liberty))

@@ -136,7 +136,7 @@ def power(
         workload = f"{_name(model, 'a model')}, {'exact exits' if plan is None else _name(plan, 'a plan')}"
 
     files = netlist_of(generated)
-    netlist = read_netlist(files.json, files.top, files.liberty)
+    netlist = read_netlist(files.verilog, files.top, files.liberty)
     log.info("Looking up the energy of %s cells", f"{netlist.size:,}")
     meter, simulator = Meter(netlist, files.period_ns, wire_load=wire_load), GateSimulator(netlist, seed)
     survey = Survey(generated.design, simulator, meter, samples, math.inf if whole else whole_clocks, seed)

@@ -22,6 +22,7 @@ def show(report: Report) -> None:
         count = sum(row["instances"] for row in report["memories"].values())
         click.echo(f"Memory  {report['memory_bits']:,} bits in {count} black boxes, which that area leaves out")
     click.echo(f"Timing  {report['critical_path_ns']:.3f} ns against {report['period_ns']:g} ns: {verdict}")
+    click.echo(f"        with {report['layout_allowance']:.0%} added to each delay for layout")
     click.echo(f"        from {path['startpoint']} to {path['endpoint']}")
     click.echo(f"Netlist {report['netlist']}")
 

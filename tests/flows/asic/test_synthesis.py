@@ -2,12 +2,13 @@ import json
 import re
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from dexgen.constraints import sdc
 from dexgen.design import Design
 from dexgen.errors import ToolError
-from dexgen.flows import generate, synth
+from dexgen.flows import generate, simulate, synth
 from dexgen.flows.asic.buffering import MAX_FANOUT, add_buffers
 from dexgen.flows.asic.liberty import read_liberty
 from dexgen.flows.asic.roles import Roles
@@ -78,6 +79,41 @@ def test_missed_timing_exits_1(dexgen, small):
     done = dexgen("synth", small, "--period", 0.3, "--json", status=1)
     assert not done.json["timing_met"] and done.json["slack_ns"] < 0
     assert "timing missed" in done.stderr
+
+
+def test_a_tenth_is_added_to_every_delay_for_layout(small, monkeypatch):
+    def arrival_ns():
+        return synth(small, 1.2)["critical_path"]["stages"][-1]["arrival_ns"]
+
+    allowed = arrival_ns()
+    monkeypatch.setattr("dexgen.flows.asic.timing.LAYOUT_ALLOWANCE", 0)
+    assert allowed == pytest.approx(1.1 * arrival_ns(), rel=0.005)
+
+
+def test_the_librarys_wire_load_model_is_used_whatever_its_name(small, tmp_path):
+    netlist = netlist_of(open_generated(small))
+    heavy = netlist.liberty.read_text().replace("1.774000e-01", "1.774").replace("5K_hvratio_1_1", "[exit] $x")
+    (tmp_path / "heavy.lib").write_text(heavy)
+    usual, slow = (
+        analyse(netlist.verilog, netlist.top, library, sdc(1.2), 1.2)[0]["critical_path_ns"]
+        for library in (netlist.liberty, tmp_path / "heavy.lib")
+    )
+    assert slow > 1.3 * usual
+
+
+def test_wide_adders_do_not_ripple_and_each_group_keeps_its_own_lines(tmp_path):
+    generate(Design("stream", groups=4, lanes=2, filters=1, tile=2), tmp_path)
+    report = synth(tmp_path, 1.6)
+    assert report["timing_met"]  # The accumulator's two adders, as ripple carries, would take 1.7 ns.
+    assert report["area_by_module"]["dexgen_register_of_copies_5"]["cells"] >= 5 + 1
+
+
+def test_an_edit_to_the_netlist_reaches_its_simulation(small):
+    operands = {"x": np.array([[3, 100, 7]], np.int8), "w": np.array([[-5, 77, 9]], np.int8)}
+    assert simulate(small, operands, on="gates").value.item() == 7748
+    netlist = small / "synth/netlist.v"
+    netlist.write_text(re.sub(r"(FA_X1 [^;]*\.A\()[^)]*", r"\g<1>1'b0", netlist.read_text()))
+    assert simulate(small, operands, on="gates").value.item() != 7748
 
 
 def test_no_path_is_waived():

@@ -7,6 +7,7 @@ from string import Template
 
 DEFAULT_PERIOD_NS = 2.0
 DEFAULT_UTILISATION_PERCENT = 40
+_OUTSIDE_SHARE = 0.2
 
 
 class _Template(Template):
@@ -22,4 +23,10 @@ def sdc(
     period_ns: float = DEFAULT_PERIOD_NS, driver: str = "BUF_X1", load: float = 5.0, time_unit_ns: float = 1
 ) -> str:
     """The constraints of every design. `load` is in the library's unit; the defaults suit Nangate45."""
-    return render("design.sdc", period=f"{period_ns / time_unit_ns:g}", driver=driver, load=f"{load:g}")
+    period = f"{period_ns / time_unit_ns:g}"
+    return render("design.sdc", period=period, outside=_OUTSIDE_SHARE, driver=driver, load=f"{load:g}")
+
+
+def clock_tree_sdc(latency_ns: float) -> str:
+    """What follows `sdc` once a layout's clock takes that long to reach its flip-flops."""
+    return render("clock_tree.sdc", latency_ns=latency_ns, outside=_OUTSIDE_SHARE)

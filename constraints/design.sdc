@@ -6,7 +6,7 @@ set_clock_transition [expr {0.02 * $period}] [get_clocks clk]
 
 # The logic outside gets a fifth of the clock on either side.
 set data_inputs [lsearch -inline -all -not -exact [all_inputs] [get_ports clk]]
-set_input_delay -clock clk [expr {0.2 * $period}] $data_inputs
-set_output_delay -clock clk [expr {0.2 * $period}] [all_outputs]
+set_input_delay -clock clk [expr {@outside * $period}] $data_inputs
+set_output_delay -clock clk [expr {@outside * $period}] [all_outputs]
 set_driving_cell -lib_cell @driver $data_inputs
 set_load @load [all_outputs]

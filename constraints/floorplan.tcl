@@ -6,7 +6,8 @@ set tap_cell WELLTAP_X1
 set tap_distance 120
 set filler_cells FILLCELL_*
 set tie_pins {LOGIC0_X1/Z LOGIC1_X1/Z}
-set clock_buffers {BUF_X4 BUF_X8}
+# Every clock gate gets a tree of its own, so larger buffers cost a tenth of the energy.
+set clock_buffers {BUF_X2 BUF_X4}
 
 set horizontal_pin_layers {metal3 metal5}
 set vertical_pin_layers {metal2 metal4}
@@ -26,6 +27,10 @@ set reserved_tracks 0.5
 set wire_ff_per_um 0.08
 set signal_wire_layer metal3
 set clock_wire_layer metal5
+
+# Slew and load are kept this many percent under the library's limits, after placement and after global routing.
+set placed_load_margin 50
+set routed_load_margin 30
 
 # Timing repair aims this far past zero slack, in ns, for what routing then takes back.
 set setup_margin 0.04

@@ -21,6 +21,11 @@ class Placed(NamedTuple):
     right: float
     top: float
 
+    @property
+    def is_clock_buffer(self) -> bool:
+        """By the names that OpenROAD's clock-tree synthesis gives its buffers."""
+        return "clkbuf" in self.name or "delaybuf" in self.name
+
 
 def read_cells(table: Path) -> list[Placed]:
     rows = (line.split() for line in table.read_text().splitlines())
@@ -35,8 +40,7 @@ def area_figures(cells: Sequence[Placed], library: Library) -> dict[str, Any]:
         cell = library.cells[placed.kind]
         if not cell.outputs:
             return "well tap"
-        # The names that OpenROAD's clock-tree synthesis gives its buffers.
-        return "clock buffer" if "clkbuf" in placed.name or "delaybuf" in placed.name else roles.class_of(cell)
+        return "clock buffer" if placed.is_clock_buffer else roles.class_of(cell)
 
     classes = [class_of(placed) for placed in cells]
     areas = dict.fromkeys(classes, 0.0)

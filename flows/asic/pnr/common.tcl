@@ -29,9 +29,17 @@ proc choose_layers {} {
   set_global_routing_layer_adjustment $::signal_layers $::reserved_tracks
 }
 
-# The wires as they are known after the step `reached`, with the real clock once it has a tree.
+proc repair_loads {margin_percent} { repair_design -slew_margin $margin_percent -cap_margin $margin_percent }
+
+proc repair_setup_and_hold {} {
+  # The margin is taken as delay, not as slack: a latch that borrows time has none, however early its data comes.
+  set_timing_derate -late -data [expr {1 + $::setup_margin / [get_property [lindex [all_clocks] 0] period]}]
+  repair_timing -setup -repair_tns 100 -skip_last_gasp -verbose
+  repair_timing -hold -hold_margin $::hold_margin -max_buffer_percent 50 -verbose
+}
+
+# The wires as they are known so far.
 proc load_parasitics {} {
-  if {$::has_clock_tree} { set_propagated_clock [all_clocks] }
   switch $::parasitics {
     extracted { read_spef layout.spef }
     routes { estimate_parasitics -global_routing }

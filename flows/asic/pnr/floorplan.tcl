@@ -6,8 +6,5 @@ set far [expr {$core_margin + max($for_cells, $for_pins, 30)}]
 set edge [expr {$far + $core_margin}]
 initialize_floorplan -site $site -die_area "0 0 $edge $edge" -core_area "$core_margin $core_margin $far $far"
 make_tracks
-
-# Synthesis buffered without knowing where anything lies. Placement does it again.
-remove_buffers
 tapcell -tapcell_master $tap_cell -endcap_master $tap_cell -distance $tap_distance
 write_db after.odb

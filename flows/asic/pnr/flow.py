@@ -15,7 +15,7 @@ from dexgen.flows.asic.liberty import read_liberty
 from dexgen.flows.asic.pnr.cells import area_figures, read_cells
 from dexgen.flows.asic.pnr.steps import ROUTING_METRICS, STEPS, Layout
 from dexgen.flows.asic.synthesis import netlist_of
-from dexgen.flows.asic.timing import metrics
+from dexgen.flows.asic.timing import ROUNDING_NS, metrics
 from dexgen.flows.operands import Operands, load_job
 from dexgen.folder import Content, check_section, digest
 from dexgen.generated import Generated, open_generated
@@ -26,7 +26,7 @@ SECTION = "pnr"
 UTILISATION_LIMITS_PERCENT = (10, 85)
 STOPS = STEPS[STEPS.index("placement") :]
 _WRITTEN = ("netlist.v", "layout.def", "timing.txt")
-_ALSO_WRITTEN = ("layout.png", "layout.spef", "power.txt", "result.json")
+_ALSO_WRITTEN = ("design.sdc", "layout.png", "layout.spef", "power.txt", "result.json")
 _SLACKS = ("slack_ns", "hold_slack_ns", "register_slack_ns")
 _PARASITICS = {
     "extracted": "extracted",
@@ -95,8 +95,9 @@ def pnr(
         "die_area_um2": round(die_um**2, 1),
         "wire_length_um": _wire_length_um(layout),
         "period_ns": netlist.period_ns,
+        "clock_latency_ns": layout.clock_latency_ns,
         **{name: round(slack, 3) for name, slack in zip(_SLACKS, slacks, strict=True)},
-        "timing_met": min(slacks) >= 0,
+        "timing_met": min(slacks) >= -ROUNDING_NS,
         **dict(zip(ROUTING_METRICS, violations, strict=True)),
         "electrical_violations": int(electrical),
         "parasitics": _PARASITICS[layout.parasitics],
@@ -108,6 +109,7 @@ def pnr(
         "tools": {"openroad": layout.openroad.version},
     }
     files: dict[str, Content] = {name: final / name for name in _WRITTEN}
+    files["design.sdc"] = layout.sdc
     files["layout.png"] = picture.draw(generated.top, cells, die_um, final / "layout.def")
     files |= power_files | {f"logs/{name}.log": step / "log" for name, step in layout.done.items()}
     files |= {"violations.txt": routing / "violations.txt"} if routing and report["drc_violations"] else {}

@@ -1,6 +1,15 @@
+# Routes show the detours that placement could not, so loads and timing are repaired once more.
 source common.tcl
 choose_layers
-set_propagated_clock [all_clocks]
 estimate_parasitics -placement
 global_route -congestion_iterations 50 -verbose
+
+foreach repair [list "repair_loads $routed_load_margin" repair_setup_and_hold] {
+  estimate_parasitics -global_routing
+  {*}$repair
+  global_route -start_incremental
+  detailed_placement
+  global_route -end_incremental
+}
+check_placement
 write_db after.odb

@@ -38,8 +38,14 @@ def _legend(axes: Axes, colours: dict[str, ColorType]) -> None:
     axes.legend(handles=handles, loc="upper center", bbox_to_anchor=(0.5, -0.06), ncols=5, frameon=False, fontsize=8)
 
 
+def _part(cell: Placed) -> str:
+    """The instance of the top module that holds it, if any."""
+    part, dot, _ = cell.name.partition(".")
+    return "clock tree" if cell.is_clock_buffer else part if dot else ""
+
+
 def _draw_cells(axes: Axes, cells: Sequence[Placed]) -> None:
-    parts = [cell.name.partition(".")[0] if "." in cell.name else "" for cell in cells]
+    parts = [_part(cell) for cell in cells]
     named = [part for part, _ in Counter(filter(None, parts)).most_common()]
     colours = {part: colormaps["tab20"](2 * i % 20 + i // 10 % 2) for i, part in enumerate(named)}
     boxes = [[(c.left, c.bottom), (c.right, c.bottom), (c.right, c.top), (c.left, c.top)] for c in cells]

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dexgen.constraints import render
+from dexgen.constraints import clock_tree_sdc, render
 from dexgen.flows.asic.synthesis import Netlist
 from dexgen.flows.asic.timing import metrics
 from dexgen.folder import Content
@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 STEPS = ("floorplan", "power_grid", "placement", "clock_tree", "timing_repair", "global_route", "detailed_route")
 ROUTING_METRICS = ("drc_violations", "antenna_violations")
+_METRICS = {"clock_tree": ("clock_latency_ns",), "detailed_route": ROUTING_METRICS}
 _HERE = Path(__file__).parent
 _STEP_SECONDS = 48 * 3600
 
@@ -27,8 +28,9 @@ class Layout:
         self.openroad, kit = require("openroad"), nangate45()
         self.done: dict[str, Step] = {}
         self.spef: Path | None = None
+        self.sdc, self.clock_latency_ns = netlist.sdc.read_text(), 0.0
         self._settings = render("floorplan.tcl", utilisation=utilisation_percent) + f"set top {netlist.top}\n"
-        self._always = {"cells.lib": netlist.liberty, "design.sdc": netlist.sdc, "common.tcl": _HERE / "common.tcl"}
+        self._always = {"cells.lib": netlist.liberty, "common.tcl": _HERE / "common.tcl"}
         script = render(_HERE / "flatten.ys", top=netlist.top)
         inputs: dict[str, Content] = {"cells.lib": netlist.liberty, "netlist.v": netlist.verilog, "flatten.ys": script}
         flat = run_step("yosys-flatten", [[require("yosys"), "-q", "flatten.ys"]], inputs, ["flat.v"]) / "flat.v"
@@ -40,7 +42,8 @@ class Layout:
         log.info("OpenROAD: %s", name.replace("_", " "))
         script = f"{name}.tcl"
         command: Command = [self.openroad, "-no_init", "-no_splash", "-threads", str(cores()), "-exit", script]
-        files = {**self._always, **self._design, "settings.tcl": self._settings, script: _HERE / script, **inputs}
+        settings = {"settings.tcl": self._settings, "design.sdc": self.sdc}
+        files = {**self._always, **self._design, **settings, script: _HERE / script, **inputs}
         self.done[name] = run_step(
             f"openroad-{name}", [command], files, outputs, seconds=_STEP_SECONDS, check=lambda s: metrics(s, *wanted)
         )
@@ -48,8 +51,11 @@ class Layout:
 
     def advance(self, name: str) -> None:
         """Run the next of `STEPS`."""
-        step = self._run(name, {}, ["after.odb"], ROUTING_METRICS if name == STEPS[-1] else ())
+        step = self._run(name, {}, ["after.odb"], _METRICS.get(name, ()))
         self._design = {"before.odb": step / "after.odb"}
+        if name == "clock_tree":
+            self.clock_latency_ns = float(*metrics(step, *_METRICS[name]))
+            self.sdc += clock_tree_sdc(self.clock_latency_ns)
 
     def extract(self, rules: Path) -> None:
         self.spef = self._run("parasitics", {"rcx.rules": rules}, ["layout.spef"]) / "layout.spef"
@@ -61,6 +67,6 @@ class Layout:
 
     def analyse(self, name: str, inputs: Mapping[str, Content], outputs: Sequence[str], wanted: Sequence[str]) -> Step:
         """Run a step that leaves the layout as it is."""
-        state = f"set parasitics {self.parasitics}\nset has_clock_tree {int('clock_tree' in self.done)}\n"
+        state = f"set parasitics {self.parasitics}\n"
         wires = {"layout.spef": self.spef} if self.spef else {}
         return self._run(name, {"settings.tcl": self._settings + state, **wires, **inputs}, outputs, wanted)

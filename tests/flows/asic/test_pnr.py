@@ -25,6 +25,8 @@ def test_a_small_design_routes_clean_and_is_still_right(dexgen, tmp_path):
     assert report["slack_ns"] >= 0 and report["hold_slack_ns"] >= 0 and report["parasitics"].startswith("estimated")
     assert before["area_um2"] < report["area_um2"] < 1.25 * before["area_um2"] < report["die_area_um2"]
     assert before["energy_j"] < report["energy_j"] < 3 * before["energy_j"]
+    assert 0.05 < report["clock_latency_ns"] < 0.5
+    assert f"set latency {report['clock_latency_ns']}\n" in (folder / "pnr/design.sdc").read_text()
     assert Path(report["picture"]).read_bytes().startswith(b"\x89PNG")
     segments = [segment for layer in wires(Path(report["def"])).values() for segment in layer]
     drawn_um = sum(abs(x - to_x) + abs(y - to_y) for (x, y), (to_x, to_y) in segments)
@@ -52,7 +54,7 @@ def test_without_openroad_it_says_how_to_get_one(dexgen, small, command):
         ("touch after.odb; echo '[ERROR GPL-0305] diverged'", "GPL-0305"),
         ("true", "did not write after.odb"),
         ("touch after.odb; exit 139", "status 139"),
-        ("touch after.odb", "did not report drc_violations"),
+        ("touch after.odb", "did not report clock_latency_ns"),
     ],
 )
 def test_a_failing_openroad_leaves_no_result(dexgen, small, tmp_path, behaviour, cause):

@@ -22,6 +22,7 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
+from dexgen.disk import DiskFull
 from dexgen.errors import BadInput, ToolError
 from dexgen.options import whole_number
 from dexgen.verify.tools import cores
@@ -74,6 +75,8 @@ class Worker:
             self.close()
             how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
             raise ToolError(f"the worker process {how}: it may have run out of memory") from None
+        if isinstance(error, DiskFull) and error.filename == self._scratch:
+            error.filename = tempfile.gettempdir()
         if error:
             raise error
         return result  # type: ignore[no-any-return]

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -117,6 +118,16 @@ def test_an_installation_that_is_stopped_leaves_nothing(cache):
     with pytest.raises(KeyboardInterrupt):
         install_once("tool", fill)
     assert not list(cache.rglob("half"))
+
+
+def test_an_installer_that_ran_out_of_room_blames_the_cache(cache):
+    def fill(folder):
+        with disk.scratch_dir() as scratch:
+            sources._fetch(["sh", "-c", "echo cannot unpack: No space left on device; exit 1"], scratch)
+
+    with pytest.raises(OSError, match="DEXGEN_CACHE") as failure:
+        sources.install(SimpleNamespace(name="tool", fill=fill))
+    assert failure.value.filename == str(cache)
 
 
 def test_programs_from_pypi_need_no_ensurepip(tmp_path, monkeypatch):

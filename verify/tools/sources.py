@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
+import errno
 import hashlib
 import logging
 import os
@@ -30,7 +30,7 @@ def _fetch(command: Sequence[str], scratch: Path) -> None:
         execute(command, scratch / "log", _FETCH_SECONDS, scratch)
     except ToolError as error:
         ending = (scratch / "log").read_text(errors="replace").strip().splitlines()[-3:]
-        raise ToolError("\n".join([f"{Path(command[0]).name} failed: {error}", *ending])) from error
+        raise ToolError("\n".join([str(error), *ending])) from error
 
 
 @dataclass(frozen=True)
@@ -48,20 +48,8 @@ class Conda:
         return {}
 
     def fill(self, folder: Path) -> None:
-        import rattler
-
-        downloads = folder / ".downloads"  # Or they would stay behind in the home folder.
-
-        async def solve_and_install() -> None:
-            machine, gateway = rattler.VirtualPackage.detect(), rattler.Gateway(downloads)
-            records = await rattler.solve(["conda-forge"], self.specs, gateway, virtual_packages=machine)
-            await rattler.install(records, folder, downloads, show_progress=False)
-
-        try:
-            asyncio.run(solve_and_install())
-        except Exception as error:  # rattler's errors share no base class.
-            raise ToolError(str(error)) from error
-        shutil.rmtree(downloads)
+        with scratch_dir() as scratch:
+            _fetch([sys.executable, "-P", str(Path(__file__).with_name("conda.py")), str(folder), *self.specs], scratch)
 
 
 @dataclass(frozen=True)
@@ -154,6 +142,8 @@ def install(source: Conda | Debian | Wheels | WheelFiles) -> Path:
         try:
             source.fill(folder)
         except ToolError as error:
+            if (full := os.strerror(errno.ENOSPC)) in str(error):  # The installer may have made room again.
+                raise OSError(errno.ENOSPC, full) from error
             raise ToolError(f"could not install {source}: {error}") from error
 
     return install_once(source.name, fill)

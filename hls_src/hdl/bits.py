@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 Wiring = Any
@@ -51,8 +52,17 @@ class Bits:
             raise ValueError(f"cannot extend {len(self)} bits to {width}")
         return self + fill * (width - len(self))
 
+    @cached_property
+    def nets(self) -> frozenset[str]:
+        """The signals that these bits belong to."""
+        return frozenset(bit.net for bit in self.items if bit.net)
+
     def verilog(self) -> str:
         """The shortest plain Verilog expression for these bits."""
+        return self._verilog
+
+    @cached_property
+    def _verilog(self) -> str:
         runs: list[list[Bit]] = []
         for bit in self.items:
             if runs and _continues(runs[-1], bit):
@@ -82,9 +92,13 @@ def _term(run: list[Bit]) -> str:
 
 def bits(wiring: Wiring) -> Bits:
     """The bits of a signal, to slice and join."""
-    if isinstance(wiring, Bits):
-        return wiring
-    return Bits(tuple(Bit(wiring.label, place, len(wiring)) for place in range(len(wiring))))
+    return wiring if isinstance(wiring, Bits) else _whole(wiring.label, len(wiring))
+
+
+@lru_cache(maxsize=32)
+def _whole(net: str, width: int) -> Bits:
+    """Kept, since each of many instances may take the same wide bus, or a slice of it."""
+    return Bits(tuple(Bit(net, place, width) for place in range(width)))
 
 
 def constant(value: int, width: int) -> Bits:

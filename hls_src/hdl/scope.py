@@ -33,7 +33,7 @@ class Scope:
     def connect(self, wiring: Wiring, driven: bool) -> str:
         """Verilog for `wiring`, with MyHDL told that something outside its processes drives or reads it."""
         wires = bits(wiring)
-        for name in {bit.net for bit in wires.items if bit.net}:
+        for name in wires.nets:
             net = self.nets[name]
             net._markUsed()
             if driven:

@@ -170,6 +170,8 @@ def _limits(table: Table) -> dict[str, float]:
 
 
 def _items(name: str, given: object) -> list[Any]:
+    if isinstance(given, range):
+        _refuse_over(len(given))
     items = list(given) if isinstance(given, list | tuple | range) else [given]
     if not items:
         raise BadInput(f"{name} is empty")

@@ -34,6 +34,7 @@ class Work:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
         self._files: dict[tuple[str, str], tuple[bytes, str]] = {}
+        self._numbers = {point: number for number, point in enumerate(spec.points, 1)}
         if spec.inputs:
             self._check_workloads(spec.inputs)
 
@@ -55,7 +56,8 @@ class Work:
         files = [self._read(role, name) if name else (None, None) for role, name in names.items()]
         key = digest(json.dumps([settings, [content_digest for _, content_digest in files]], sort_keys=True))
         path = f"points/{re.sub(r'[^a-zA-Z0-9]+', '-', str(point.design))}-{kind}-{key[:16]}.json"
-        return Task(f"{kind} {point.design}", path, settings, tuple(content for content, _ in files))
+        label = f"{kind} point {self._numbers[point]}, {point.design}"
+        return Task(label, path, settings, tuple(content for content, _ in files))
 
     def _read(self, role: str, name: str) -> tuple[bytes, str]:
         if (role, name) not in self._files:

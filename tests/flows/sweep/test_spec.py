@@ -33,6 +33,11 @@ def test_a_file_whose_name_starts_with_a_tilde_is_not_a_home_folder(read, tmp_pa
     assert read("groups = 2").path("~copy.onnx") == tmp_path / "~copy.onnx"
 
 
+def test_a_vast_range_is_not_listed():
+    with pytest.raises(BadInput, match="over the limit of 4,096"):
+        read_spec({"engine": "isc", "source_seed": range(10**12)})
+
+
 def test_an_option_goes_to_the_engines_that_have_it(read):
     spec = read('engine = ["dex", "mma"]\ngroups = 2\nlanes = 4\nblocks = [1, 2]\n[mma]\nlanes = 8\n')
     mma = [Design("mma", groups=2, lanes=8, blocks=blocks) for blocks in (1, 2)]

@@ -76,7 +76,7 @@ def test_the_faster_point_is_passed_over_for_its_accuracy(swept):
     assert [float(row["area_um2"]) for row in table(swept["csv"])] == [exact["area_um2"]] * 2
     page = Path(swept["report"]).read_text()
     assert all(f'id="{part}"' in page for part in ("pareto", "policies", "points", "area", "cycles", "energy"))
-    assert "<script" not in page
+    assert "<script" not in page and f">{coarse['cause']}<" in page
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])

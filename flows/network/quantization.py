@@ -15,6 +15,7 @@ from dexgen.errors import BadInput
 from dexgen.flows.network.runtime import blame_input, open_session, opset_of, read_model
 from dexgen.flows.network.samples import Inputs, Samples, Tensors, ports_of
 
+BLOCK_SAMPLES = 250
 _OPSET = 13  # the first with per-channel scales
 # These quantize their inputs and leave their outputs to whatever reads them. So a layer and its ReLU are
 # rounded once, to the range after the ReLU, and a graph output keeps the accumulator's full precision.
@@ -24,8 +25,18 @@ _MOVEMENT = ["AveragePool", "Flatten", "MaxPool", "Pad", "Reshape", "Resize", "S
 
 
 class _Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    """Its length and ranges count blocks of samples: the quantizer holds every sample's extremes until a range ends."""
+
     def __init__(self, samples: Samples) -> None:
-        self._feeds = iter(samples)
+        self._samples = samples
+        self.set_range(0, len(self))
+
+    def __len__(self) -> int:
+        return -(-len(self._samples) // BLOCK_SAMPLES)
+
+    def set_range(self, start_index: int, end_index: int) -> None:
+        indices = range(len(self._samples))[start_index * BLOCK_SAMPLES : end_index * BLOCK_SAMPLES]
+        self._feeds = (self._samples[index] for index in indices)
 
     def get_next(self) -> Tensors | None:
         return next(self._feeds, None)
@@ -56,6 +67,7 @@ def quantize(
                 per_channel=per_channel,
                 extra_options={
                     "ActivationSymmetric": not asymmetric,
+                    "CalibStridedMinMax": 1,
                     "ForceQuantizeNoInputCheck": True,
                     "OpTypesToExcludeOutputQuantization": _ARITHMETIC,
                 },

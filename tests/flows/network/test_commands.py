@@ -151,3 +151,13 @@ def test_quantize_keeps_every_layer_and_relu_for_the_engine(toy, options):
     assert np.abs(infer(network, x, Design()).outputs["logits"] - expected).mean() < 0.03 * expected.std()
     with pytest.raises(BadInput, match="quantized already"):
         quantize(toy / "int8.onnx", x)
+
+
+@pytest.mark.parametrize("asymmetric", [False, True])
+def test_quantize_gives_one_model_whatever_its_blocks(toy, monkeypatch, asymmetric):
+    x = np.load(toy / "x.npy")
+    x[-1] *= 3  # An extreme in the last block, which is short.
+    whole = quantize(toy / "float.onnx", x, asymmetric=asymmetric)
+    monkeypatch.setattr("dexgen.flows.network.quantization.BLOCK_SAMPLES", 3)
+    assert quantize(toy / "float.onnx", x, asymmetric=asymmetric) == whole
+    assert quantize(toy / "float.onnx", x[:-1], asymmetric=asymmetric) != whole

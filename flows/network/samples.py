@@ -106,9 +106,13 @@ class Samples:
         return (self[index] for index in range(len(self)))
 
     def __getitem__(self, index: int) -> Tensors:
+        return self.together(index, 1)
+
+    def together(self, first: int, count: int) -> Tensors:
+        """Up to `count` samples in one feed."""
         feed = {}
         for port, array in self._arrays.items():
-            rows = array[index * port.rows : (index + 1) * port.rows] if self._counts[port] > 1 else array
+            rows = array[first * port.rows : (first + count) * port.rows] if self._counts[port] > 1 else array
             feed[port.name] = port.convert(rows)
             _release(array)
         return feed

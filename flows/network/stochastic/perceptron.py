@@ -131,10 +131,16 @@ class Perceptron:
                 shape = input_shapes(self.network, {name: x.shape})[self.layers[0].layer.name]
                 if shape != (len(x), self.widths[0]):
                     raise BadInput(f"the isc engine takes a row of inputs for each sample, but the model makes {shape}")
-            if x.min() < 0 or x.max() > 1:
-                raise BadInput(f"a stream stands for 0 to 1, but input {name!r} runs from {x.min():g} to {x.max():g}")
-            rows.append(np.minimum(np.rint(x * X_ONE), X_ONE - 1).astype(np.uint8).reshape(len(x), -1))
+            rows.append(self.in_256ths(feed))
         return np.concatenate(rows)
+
+    def in_256ths(self, feed: Tensors) -> Pixels:
+        """The inputs of any number of samples, of a shape that `pixels` has accepted."""
+        x = feed[name := self.network.ports[0].name]
+        if x.min() < 0 or x.max() > 1:
+            raise BadInput(f"a stream stands for 0 to 1, but input {name!r} runs from {x.min():g} to {x.max():g}")
+        pixels: Pixels = np.minimum(np.rint(x * X_ONE), X_ONE - 1).astype(np.uint8).reshape(len(x), -1)
+        return pixels
 
     def outputs(self, values: Ints) -> Tensors:
         """The model's output, from the last layer's estimates."""

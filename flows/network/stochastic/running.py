@@ -73,11 +73,18 @@ def check_fit(perceptron: Perceptron, design: Design) -> None:
         raise BadInput(f"a neuron takes all its inputs at once, so layer {widest.layer.name!r} needs --lanes {fan_in}")
 
 
-def blocks(perceptron: Perceptron, pixels: Pixels, length: int, batch: int = 1) -> Iterator[Pixels]:
-    """Whole batches, as many at a time as are quick to simulate and leave their streams in bounded memory."""
-    fitting = min(_BLOCK_SAMPLES, _BLOCK_BYTES // (length * max(perceptron.widths[1:])))
-    size = batch * max(1, fitting // batch)
+def _block_rows(perceptron: Perceptron, length: int) -> int:
+    """As many as are quick to simulate and leave their streams in bounded memory."""
+    return max(1, min(_BLOCK_SAMPLES, _BLOCK_BYTES // (length * max(perceptron.widths[1:]))))
+
+
+def blocks(perceptron: Perceptron, pixels: Pixels, length: int) -> Iterator[Pixels]:
+    size = _block_rows(perceptron, length)
     return (pixels[start : start + size] for start in range(0, len(pixels), size))
+
+
+def _read(perceptron: Perceptron, samples: Samples, count: int) -> Iterator[Pixels]:
+    return (perceptron.in_256ths(samples.together(first, count)) for first in range(0, len(samples), count))
 
 
 def run_layers(
@@ -97,19 +104,19 @@ def infer(
     """`details` has the NStanh settings, the margin and the mean length."""
     perceptron, design = Perceptron(network), backend.design
     check_fit(perceptron, design)
-    pixels = perceptron.pixels(Samples(network.ports, inputs))
+    samples = Samples(network.ports, inputs)
+    perceptron.pixels([samples[0]])
+    for _ in _read(perceptron, samples, _BLOCK_SAMPLES):  # A bad value in the last sample should not cost the run.
+        pass
     origin, setup = _set_up(perceptron, design, plan)
     check_thresholds(backend.model, Thresholds(setup.margin))
 
     rows = network.ports[0].rows
-    batch *= rows
     # A job holds many batches and reloads its weights for each, unless a visitor is to see them one by one.
-    parts = blocks(perceptron, pixels, design.integer("length"), batch)
-    if visit:
-        parts = (pixels[start : start + batch] for start in range(0, len(pixels), batch))
+    batches = 1 if visit else max(1, _block_rows(perceptron, design.integer("length")) // (batch * rows))
     tallies = {dense.layer.name: Tally() for dense in perceptron.layers}
-    for part in parts:
-        for dense, job, result in run_layers(perceptron, part, backend, setup, batch):
+    for part in _read(perceptron, samples, batches * batch):
+        for dense, job, result in run_layers(perceptron, part, backend, setup, batch * rows):
             tallies[dense.layer.name].count(backend.model, job, result)
             if visit:
                 visit(dense.layer, job, result)
@@ -125,4 +132,4 @@ def infer(
         "nstanh": {name: vars(sigmoid) for name, sigmoid in zip(hidden, setup.sigmoids, strict=True)},
         "nstanh_from": origin,
     }
-    return Inference({}, len(pixels) // rows, tallies, perceptron.host, details)
+    return Inference({}, len(samples), tallies, perceptron.host, details)

@@ -6,7 +6,8 @@ write latch as a wire while it is enabled, which is what `blocks.storage` says o
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
@@ -15,27 +16,46 @@ from dexgen.blocks.storage import CLOCK_GATE, clock_gate, write_latch
 from dexgen.constraints import render
 from dexgen.generated import Generated
 from dexgen.hdl import Module
-from dexgen.verify.formal.solver import SIMULATED_ONLY, Method, Verdict, decide, elaborate
+from dexgen.verify.formal.solver import PROVED, SIMULATED_ONLY, Method, Verdict, decide, elaborate
 
 _HERE = Path(__file__).parent
 _WRITE_LATCH = "dexgen_write_latch_"
-_MOST_FAILURES = 8
+_FAILURES = 16
 _FOR_ALL_TIME = Method("scleanup; &get; &scorr; &dc2; &put; addflop; pdr")
+_BY_BDDS = Method("collapse; strash; orpos; iprove")
+_SEARCHED_CLOCKS = 32
+# Two clocks with the registers as inputs, and the outputs of the second.
+_FROM_ANY_STATE = Method(
+    f"frames -F 2; comb; cone -O {_FAILURES} -R {_FAILURES}; addflop; bmc3 -c -F 1",
+    r"-1 +Frames = 0\b",
+    search=f"bmc3 -c -F {_SEARCHED_CLOCKS}",
+)
 
 
 @dataclass(frozen=True)
 class Property:
-    """`harness` watches `dut`. Modules that match `ignored` may put anything on their outputs.
+    """`harness` watches `dut`, if there is one. The promise holds only if its `lemmas` do.
 
-    A harness that is over after `clocks` is unrolled that far; any other is proved for all time.
+    Modules that match `ignored` may put anything on their outputs. Those in `restated` get that Verilog for a body,
+    which a lemma must justify unless it is empty; their ports can still be probed. Those in `copied` are emptied,
+    and the harness may place `copy_of_NAME` on the ports of any one instance, which then stands for them all.
+
+    A harness that is over after `clocks` is unrolled that far, and one of 0 clocks is decided with BDDs. Any other is
+    proved for all time. An `inductive` one sets `broken` in place of `bad`, and says enough that from any state
+    at all, nothing is broken a clock after nothing was. A `shortcut` that returns True is a proof with no solver.
     """
 
     name: str
     claim: str
-    dut: Module
+    dut: Module | None
     harness: str
     ignored: Sequence[str] = ()
     clocks: int | None = None
+    inductive: bool = False
+    lemmas: Sequence[Property] = ()
+    restated: Sequence[tuple[Module, str]] = ()
+    copied: Sequence[Module] = ()
+    shortcut: Callable[[Generated], bool] | None = None
 
 
 def body(file: str, **values: object) -> str:
@@ -43,8 +63,25 @@ def body(file: str, **values: object) -> str:
     return render(_HERE / "properties" / file, **values)
 
 
-def _ports(module: Module) -> list[str]:
-    return [f"{'output' if p.is_output else 'input'} [{p.width - 1}:0] {p.name}" for p in module.ports.values()]
+def inner(net: str) -> str:
+    """How a harness names a net inside `dut`, once it has been probed."""
+    return f"\\dut.{net} "
+
+
+def probes(widths: Mapping[str, int]) -> str:
+    """Declarations of nets inside `dut`, by their paths. One that does not exist takes any value."""
+    return "".join(f"(* hierconn *) wire [{width - 1}:0] {inner(net)};\n" for net, width in widths.items())
+
+
+def chosen(selector: str, widths: Mapping[str, int], choices: Sequence[Mapping[str, object]]) -> str:
+    """A wire `its_NAME` for each of `widths`: that expression of the choice numbered `selector`, or else 0."""
+    chains = {name: "".join(f"{selector} == {i} ? ({c[name]}) : " for i, c in enumerate(choices)) for name in widths}
+    return "".join(f"wire [{width - 1}:0] its_{name} = {chains[name]}0;\n" for name, width in widths.items())
+
+
+def _with_body(module: Module, text: str) -> str:
+    ports = (f"{'output' if p.is_output else 'input'} [{p.width - 1}:0] {p.name}" for p in module.ports.values())
+    return f"module {module.name} ({', '.join(ports)});\n{text}\nendmodule\n"
 
 
 def _stand_in(name: str) -> tuple[Module, str] | None:
@@ -65,25 +102,50 @@ def _needed(generated: Generated, name: str, ignored: Sequence[str]) -> dict[str
     return {name: False, **{module: cut for found in below for module, cut in found.items()}}
 
 
+def _harness(promise: Property) -> str:
+    ports = promise.dut.ports if promise.dut else {}
+    text = "".join(f"wire [{port.width - 1}:0] {name};\n" for name, port in ports.items() if name != "clk")
+    if promise.dut:
+        text += f"{promise.dut.name} dut ({', '.join(f'.{name}({name})' for name in ports)});\n"
+    if promise.inductive:
+        text += body("induction.v", bits=_FAILURES)
+    return f"module proof (output [{_FAILURES - 1}:0] bad);\nwire clk = 1;\n{text}{promise.harness}endmodule\n"
+
+
+def _method(promise: Property) -> Method:
+    if promise.clocks == 0:
+        return _BY_BDDS
+    if clocks := promise.clocks:
+        return Method(f"addflop; bmc3 -c -F {clocks}", rf"-1 +Frames = {clocks - 1}\b")
+    return _FROM_ANY_STATE if promise.inductive else _FOR_ALL_TIME
+
+
 def prove(promise: Property, generated: Generated, seconds: float) -> Verdict:
     """The verdict on the Verilog now in the folder."""
-    dut, files = promise.dut, {}
-    needed = _needed(generated, dut.name, promise.ignored)
+    for lemma in promise.lemmas:
+        if (verdict := prove(lemma, generated, seconds)).status != PROVED:
+            return Verdict(verdict.status, f"{lemma.name}: {verdict.detail}")
+    if promise.shortcut and promise.shortcut(generated):
+        return Verdict(PROVED)
+    bodies = [*promise.restated, *((module, "") for module in promise.copied)]
+    files, restated = {}, {module.name: _with_body(module, text) for module, text in bodies}
+    roots = [promise.dut.name] if promise.dut else []
+    for module in promise.copied:
+        roots += generated.modules.get(module.name, ())
+        source = generated.sources.get(f"{module.name}.v", "")
+        files[f"copy_of_{module.name}"] = re.sub(rf"\b{module.name}\b", f"copy_of_{module.name}", source)
+    cut_out = [*promise.ignored, *restated]
+    needed = {name: cut for root in roots for name, cut in _needed(generated, root, cut_out).items()}
     for name in needed:
         files[name] = generated.sources.get(f"{name}.v", "")
         if found := _stand_in(name):
             if files[name].split() != found[0].verilog.split():
                 return Verdict(SIMULATED_ONLY, f"{name} has been edited, and the proof relies on it as generated")
-            files[name] = f"module {name} ({', '.join(_ports(found[0]))});\n{found[1]}\nendmodule\n"
-    wires = "".join(f"wire [{port.width - 1}:0] {port.name};\n" for port in dut.ports.values())
-    connections = ", ".join(f".{name}({name})" for name in dut.ports)
-    harness = (
-        f"module proof (output [{_MOST_FAILURES - 1}:0] bad);\n{wires}{dut.name} dut ({connections});\n"
-        f"assign clk = 1;\n{promise.harness}endmodule\n"
-    )
-    script = render(_HERE / "clocks.ys", cuts="".join(f"blackbox {name}\n" for name, cut in needed.items() if cut))
-    inputs = {"design.v": "".join(files.values()), "proof.v": harness, "clocks.v": (_HERE / "clocks.v").read_text()}
+            files[name] = _with_body(*found)
+    files |= restated
+    cuts = "".join(f"blackbox {name}\n" for name, cut in needed.items() if cut and name not in restated)
+    script = render(_HERE / "clocks.ys", cuts=cuts)
+    inputs = {"design.v": "".join(files.values()), "proof.v": _harness(promise)}
+    inputs["clocks.v"] = (_HERE / "clocks.v").read_text()
     graph = {"proof.aig": elaborate("the RTL", script, inputs, ["proof.aig"]) / "proof.aig"}
-    clocks = promise.clocks
-    method = Method(f"bmc3 -g -F {clocks}", rf"-1 +Frames = {clocks - 1}\b") if clocks else _FOR_ALL_TIME
-    return decide("read proof.aig", method, graph, seconds)
+    return decide("read proof.aig", _method(promise), graph, seconds)

@@ -26,10 +26,14 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Method:
-    """ABC commands, and the status that they end in when they have found a proof. 0 is a counterexample."""
+    """ABC commands, and the status that they end in when they have found a proof. 0 is a counterexample.
+
+    If theirs may start from a state that cannot be reached, it counts only when `search` finds one from power-up.
+    """
 
     commands: str
     success: str = "1"
+    search: str = ""
 
 
 class _Undecided(ToolError):
@@ -72,9 +76,12 @@ def decide(
         return Verdict(FAILED, f"{what} at step {found[2]} of a random run")
     try:
         log = _abc(f"{load}; {method.commands}", graphs, seconds, ending=f"0|{method.success}")
+        if re.search(rf"^Status = {method.success}", log, re.M):
+            return Verdict(PROVED)
+        if method.search and not re.search("^Status = 0", _abc(f"{load}; {method.search}", graphs, seconds, "."), re.M):
+            return Verdict(SIMULATED_ONLY, "the induction does not hold, and no counterexample was found")
     except StepFailed as failure:
         if isinstance(failure.__cause__, _Undecided) or "past its limit" in failure.cause:
             return Verdict(SIMULATED_ONLY, f"no proof within {seconds:g} s")
         raise
-    proved = re.search(rf"^Status = {method.success}", log, re.M)
-    return Verdict(PROVED) if proved else Verdict(FAILED, "ABC found a counterexample")
+    return Verdict(FAILED, "ABC found a counterexample")

@@ -10,13 +10,15 @@ from dexgen.design import Design
 from dexgen.emit import top_module
 from dexgen.engines import POLICIES
 from dexgen.engines.dex.exits import settings
-from dexgen.engines.dex.shape import EXTRA_CLOCKS, ONLINE_DELAY, Shape, ceil_log2
-from dexgen.verify.formal.harness import Property, body
+from dexgen.engines.dex.group import group
+from dexgen.engines.dex.shape import EXTRA_CLOCKS, ONLINE_DELAY, Shape
+from dexgen.verify.formal.harness import Property, body, probes
 from dexgen.verify.formal.properties.handshake import results_are_held
 from dexgen.verify.job import MAX_WEIGHT
+from dexgen.widths import ceil_log2
 
-WHOLE_LANES = 2
-"""The largest design, in lanes, that is proved whole against a multiply-add."""
+WHOLE_GROUPS, WHOLE_LANES = 2, 2
+"""The largest design that is proved whole against a multiply-add."""
 _DATAPATH = ("dex_group_*", "dex_stage2_*", "dex_feeder_*")
 
 
@@ -54,7 +56,7 @@ def properties(design: Design) -> Iterator[Property]:
         body("dex_results.v", patience=patience, online_delay=ONLINE_DELAY),
     )
     yield results_are_held(design, _DATAPATH)
-    if shape.groups * shape.lanes <= WHOLE_LANES:
+    if shape.groups <= WHOLE_GROUPS and shape.lanes <= WHOLE_LANES:
         yield _whole(design, shape)
 
 
@@ -67,12 +69,12 @@ def _reach(shape: Shape) -> dict[str, int]:
 
 def _whole(design: Design, shape: Shape) -> Property:
     groups = range(shape.groups)
-    total_bits = (255 * shape.lanes + 2 * (2**shape.residual_bits - 1)).bit_length()
-    probes = "".join(f"(* hierconn *) wire [{total_bits - 1}:0] \\dut.group_{g}.total ;\n" for g in groups)
+    total_bits = group(shape.lanes, shape.residual_bits).ports["high"].width + shape.residual_bits
+    totals = probes({f"group_{g}.total": total_bits for g in groups})
     residuals = ", ".join(f"\\dut.group_{g}.total [{shape.residual_bits - 1}:0]" for g in groups)
     digits = shape.digits(shape.groups)
     sizes = {"groups": shape.groups, "lanes": shape.lanes, "residual_bits": shape.residual_bits, "digits": digits}
     uses = "".join(f"assign cfg_use_{name} = 0;\n" for name in ("prune", "skip") if name in design.policies)
-    text = probes + uses + body("dex_whole.v", residuals=residuals, **sizes, **_reach(shape))
+    text = totals + uses + body("dex_whole.v", residuals=residuals, **sizes, **_reach(shape))
     claim = "for all weights, activations, biases and modes, the result is the activation of x * w + bias"
     return Property("multiply-add", claim, top_module(design), text, clocks=shape.groups + digits + 12)

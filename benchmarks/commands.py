@@ -55,9 +55,10 @@ def described(**options: object) -> tuple[str, str]:
     return flags, f"Design(**{options})"
 
 
-def whole(command: str, **options: object) -> Work:
+def from_design(command: str, period_ns: float | None = None, **options: object) -> Work:
     flags, design = described(**options)
-    return f"{command} -o design {flags}", f"{command}({design}, 'design')"
+    line, call = f"{command} -o design {flags}", f"{command}({design}, 'design'"
+    return (f"{line} --period {period_ns}", f"{call}, {period_ns})") if period_ns else (line, f"{call})")
 
 
 def on_folder(command: str, function: str | None = None, **options: object) -> Work:
@@ -121,10 +122,10 @@ def rows() -> Iterator[Row]:
     """Each has a small size, a usual one and ten times that; or a single one."""
     yield Row("doctor", "", (1,), lambda n: ("doctor", "doctor()"))
     designs = (
-        ("generate", "stream", 20, (2, 25, 250), whole),
+        ("generate", "stream", 20, (2, 25, 250), from_design),
         ("verify:lanes", "stream", 3, (2, 24, 240), on_folder),
         ("synth:lanes", "isc", 3, (4, 100, 1000), on_folder),
-        ("run", "parallel", 2, (2, 12, 120), whole),
+        ("run", "parallel", 2, (2, 12, 120), partial(from_design, period_ns=3)),
         ("fpga", "mma", 2, (2, 6, 60), partial(on_folder, function="build_fpga")),
         ("pnr", "dex", 1, (2,), on_folder),
     )

@@ -22,7 +22,9 @@ from dexgen.verify.tools import find
 CHECKED = {
     "dex": [],
     "stream": ["--engine", "stream"],
-    "dex 1x2": ["--groups", 1, "--lanes", 2],
+    "dex 2x2": ["--groups", 2, "--lanes", 2],
+    "stream 1x2": ["--engine", "stream", "--groups", 1, "--lanes", 2],
+    "parallel 1x2": ["--engine", "parallel", "--groups", 1, "--lanes", 2, "--banks", 2],
 }
 ROUTED = {
     "dex-4x64": Design("dex", groups=4, lanes=64),

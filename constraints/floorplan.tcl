@@ -20,8 +20,8 @@ set straps {{metal4 0.48 40} {metal7 1.4 40}}
 
 set signal_layers metal2-metal10
 set clock_layers metal4-metal10
-# The share of each layer's tracks that global routing leaves to detailed routing.
-set reserved_tracks 0.5
+# The share of each layer's tracks that global routing leaves to detailed routing. The lowest two reach the pins.
+set reserved_tracks {metal2-metal3 0.5 metal4-metal10 0.25}
 
 # For estimates. The LEF's own capacitance leaves out the neighbouring wires.
 set wire_ff_per_um 0.08

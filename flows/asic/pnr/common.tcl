@@ -26,7 +26,7 @@ set_wire_rc -clock -layer $clock_wire_layer
 
 proc choose_layers {} {
   set_routing_layers -signal $::signal_layers -clock $::clock_layers
-  set_global_routing_layer_adjustment $::signal_layers $::reserved_tracks
+  foreach {layers share} $::reserved_tracks { set_global_routing_layer_adjustment $layers $share }
 }
 
 proc repair_loads {margin_percent} { repair_design -slew_margin $margin_percent -cap_margin $margin_percent }

@@ -122,6 +122,7 @@ def pnr(
 def _wire_length_um(layout: Layout) -> int:
     """Of the last step's wires: routed, globally routed, or the half perimeters of placed nets."""
     name = [name for name in STEPS if name in layout.done][-1]
-    if lengths := re.findall(r"(?:Total wire ?length|legalized HPWL)[ :=]+(\d+)", layout.done[name].log):
+    label = "Total wire ?length" if name.endswith("_route") else "legalized HPWL"
+    if lengths := re.findall(rf"{label}[ :=]+(\d+)", layout.done[name].log):
         return int(lengths[-1])
     raise ToolError(f"OpenROAD reported no wire length: see {layout.done[name] / 'log'}")

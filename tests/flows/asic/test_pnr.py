@@ -32,6 +32,10 @@ def test_a_small_design_routes_clean_and_is_still_right(dexgen, tmp_path):
     drawn_um = sum(abs(x - to_x) + abs(y - to_y) for (x, y), (to_x, to_y) in segments)
     assert drawn_um == pytest.approx(report["wire_length_um"], rel=0.01)
 
+    placed, guided = (pnr(folder, until=step)["wire_length_um"] for step in ("timing_repair", "global_route"))
+    assert 1.1 * placed < guided
+    assert pnr(folder)["wire_length_um"] == report["wire_length_um"]
+
     checked = dexgen("verify", folder, "--gates", "--formal", "--json").json
     assert checked["routed"]["passed"] and checked["formal"]["layout"]["pnr/netlist.v"]["status"] == "proved"
     netlist = Path(report["netlist"])

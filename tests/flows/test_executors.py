@@ -29,7 +29,9 @@ def slow_tool(tmp_path, wait_for):
     """The arguments of `execute` for a tool that never ends, and a function that waits for its process id."""
     script, started = tmp_path / "tool.sh", tmp_path / "log"
     script.write_text("echo $$; exec sleep 600")
-    return (script, started, 600, tmp_path), lambda: int(wait_for(lambda: started.exists() and started.read_text()))
+    (scratch := tmp_path / "scratch").mkdir()
+    arguments = ["sh", script], started, 600, scratch
+    return arguments, lambda: int(wait_for(lambda: started.exists() and started.read_text(), 60))
 
 
 def test_a_crash_costs_one_task_and_errors_keep_their_kind():
@@ -56,13 +58,13 @@ def test_closing_stops_tools_and_leaves_no_files(slow_tool, wait_for):
 
 
 def test_a_killed_client_leaves_no_worker_or_tool(slow_tool, wait_for):
-    (script, log, _, folder), started = slow_tool
+    ((_, script), log, _, folder), started = slow_tool
     program = """if True:
         import sys, pathlib
         from dexgen.flows.executors import Processes
         from dexgen.verify.tools.process import execute
         script, log, folder = map(pathlib.Path, sys.argv[1:])
-        Processes(1).submit(execute, script, log, 600, folder).result()"""
+        Processes(1).submit(execute, ["sh", script], log, 600, folder).result()"""
     with subprocess.Popen([sys.executable, "-c", program, script, log, folder]) as client:
         started()
         family = [child.pid for child in psutil.Process(client.pid).children(recursive=True)]
@@ -105,6 +107,8 @@ def test_dask_calibrates_stops_tools_and_tells_of_a_lost_scheduler(
 
     with dask.config.set({"distributed.comm.timeouts.connect": "1s"}), open_executor(None, cluster.address) as executor:
         arguments[1].unlink()
+        wait_for(lambda: not arguments[3].exists(), 60)  # A stopped tool takes its scratch folder with it.
+        arguments[3].mkdir()
         lost = executor.submit(execute, *arguments)
         started()
         cluster.stop(cluster.scheduler)

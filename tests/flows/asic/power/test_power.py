@@ -98,12 +98,8 @@ def test_saif_lists_every_pin_and_replaces_only_its_own_file(small, tmp_path):
 
 def test_gates_that_compute_wrongly_get_no_figure(small):
     synth(small)
-    path = small / "synth" / "netlist.json"
-    document = json.loads(path.read_text())
-    tree = next(module for name, module in document["modules"].items() if "adder_tree" in name)
-    pins = next(cell["connections"] for cell in tree["cells"].values() if cell["type"].startswith("FA_"))
-    pins["S"], pins["CO"] = pins["CO"], pins["S"]
-    path.write_text(json.dumps(document))
+    path = small / "synth" / "netlist.v"
+    path.write_text(re.sub(r"(FA_X1 [^;]*)\.CO\(([^;]*)\.S\(", r"\1.S(\2.CO(", path.read_text(), count=1))
     with pytest.raises(CheckFailed, match="differ from the reference"):
         power(small, operands(16, 4))
 

@@ -132,6 +132,13 @@ def test_an_edited_clock_gate_is_not_taken_on_trust(tmp_path):
     assert found.status == "simulated only" and "dexgen_clock_gate has been edited" in found.detail
 
 
+def test_a_proof_does_not_look_inside_the_modules_of_another_release(tmp_path):
+    promise, generated = promise_of(tmp_path, "stream", "plane sums")
+    modules = {name: below for name, below in generated.modules.items() if "copies" not in name}
+    found = prove(promise, replace(generated, modules=modules), 600)
+    assert found.status == "simulated only" and "generate it again" in found.detail
+
+
 def compare(first, second, seconds=60):
     head = "module m (input clk, input e, input [31:0] a, input [31:0] b, output reg [31:0] q);"
     sides = [Description("a side", {"m.v": f"{head} {body} endmodule"}) for body in (first, second)]

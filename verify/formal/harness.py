@@ -20,6 +20,7 @@ from dexgen.verify.formal.solver import PROVED, SIMULATED_ONLY, Method, Verdict,
 
 _HERE = Path(__file__).parent
 _WRITE_LATCH = "dexgen_write_latch_"
+_PROBE = "(* hierconn *)"
 _FAILURES = 16
 _FOR_ALL_TIME = Method("scleanup; &get; &scorr; &dc2; &put; addflop; pdr")
 _BY_BDDS = Method("collapse; strash; orpos; iprove")
@@ -57,6 +58,11 @@ class Property:
     copied: Sequence[Module] = ()
     shortcut: Callable[[Generated], bool] | None = None
 
+    @property
+    def looks_inside(self) -> bool:
+        """Whether it relies on more of `dut` than its ports."""
+        return bool(self.restated or self.copied) or _PROBE in self.harness
+
 
 def body(file: str, **values: object) -> str:
     """A harness from the `properties` folder."""
@@ -70,7 +76,7 @@ def inner(net: str) -> str:
 
 def probes(widths: Mapping[str, int]) -> str:
     """Declarations of nets inside `dut`, by their paths. One that does not exist takes any value."""
-    return "".join(f"(* hierconn *) wire [{width - 1}:0] {inner(net)};\n" for net, width in widths.items())
+    return "".join(f"{_PROBE} wire [{width - 1}:0] {inner(net)};\n" for net, width in widths.items())
 
 
 def chosen(selector: str, widths: Mapping[str, int], choices: Sequence[Mapping[str, object]]) -> str:
@@ -122,6 +128,8 @@ def _method(promise: Property) -> Method:
 
 def prove(promise: Property, generated: Generated, seconds: float) -> Verdict:
     """The verdict on the Verilog now in the folder."""
+    if promise.dut and promise.looks_inside and promise.dut.hierarchy().keys() - generated.modules.keys():
+        return Verdict(SIMULATED_ONLY, "another release wrote this Verilog, with other modules: generate it again")
     for lemma in promise.lemmas:
         if (verdict := prove(lemma, generated, seconds)).status != PROVED:
             return Verdict(verdict.status, f"{lemma.name}: {verdict.detail}")

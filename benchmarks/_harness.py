@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from dexgen.flows.cli.output import print_table
-from dexgen.verify.tools import cache_dir
+from dexgen.verify.tools.cache import tools_area
 
 ROOT = Path(__file__).parents[1]
 OUTPUT = ROOT / "build" / "bench"
@@ -39,7 +39,7 @@ class Timed:
 @contextmanager
 def cold_cache() -> Iterator[Path]:
     """A scratch folder, while the cache holds the installed tools and no steps."""
-    tools, before = cache_dir() / "dexgen-tools", dict(os.environ)
+    tools, before = tools_area(), dict(os.environ)
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "dexgen-tools").symlink_to(tools)
         os.environ["DEXGEN_CACHE"] = scratch

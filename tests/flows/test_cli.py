@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from dexgen.verify.tools import cache_dir
+from dexgen.verify.tools.cache import tools_area
 
 SMALL = ("--groups", 3, "--lanes", 5)
 
@@ -16,7 +16,7 @@ def test_run_from_another_folder_with_spaces_everywhere(dexgen, tmp_path):
     cache, work = tmp_path / "a cache", tmp_path / "my work's $HOME"
     cache.mkdir()
     work.mkdir()
-    (cache / "dexgen-tools").symlink_to(cache_dir() / "dexgen-tools")
+    (cache / "dexgen-tools").symlink_to(tools_area())
     environment = {**os.environ, "DEXGEN_CACHE": str(cache), "TMPDIR": str(work)}
     done = dexgen("run", "--groups", 1, "--lanes", 2, "--json", cwd=work, env=environment)
     assert done.json["generate"]["top"] == "dex_pe"

@@ -12,7 +12,7 @@ import pytest
 
 from dexgen.flows import run_sweep
 from dexgen.flows.sweep import sweeping
-from dexgen.verify.tools import cache_dir
+from dexgen.verify.tools.cache import tools_area
 
 DEXGEN = shlex.quote(str(Path(sys.executable).with_name("dexgen")))
 GENERATE = f"{DEXGEN} generate --groups 1 --lanes 2 -o"
@@ -44,7 +44,7 @@ def test_a_full_output_disk_is_named_and_the_earlier_design_stays(on_a_small_dis
 
 @pytest.mark.parametrize("variable", ["TMPDIR", "DEXGEN_CACHE"])
 def test_a_full_cache_or_temporary_disk_is_named_and_left_clean(on_a_small_disk, small, tmp_path, variable):
-    tools = shlex.quote(str(cache_dir() / "dexgen-tools"))
+    tools = shlex.quote(str(tools_area()))
     done = on_a_small_disk(
         f"mkdir cache; ln -s {tools} cache; ln -s {tools} disk; fill; truncate -s -8K disk/ballast\n"
         f"env DEXGEN_CACHE=cache {variable}=$PWD/disk {DEXGEN} synth '{small}'; echo $?\n"

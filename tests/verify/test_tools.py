@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 from dexgen import disk
-from dexgen.errors import ToolError
+from dexgen.errors import BadInput, ToolError
 from dexgen.verify.tools import Tool, find, require, run_step, sources
-from dexgen.verify.tools.cache import KEEP_SECONDS, install_once, trim
+from dexgen.verify.tools.cache import KEEP_SECONDS, install_once, installed, tools_area, trim
 
 SHELL = Tool("sh", Path("/bin/sh"), "1")
 
@@ -26,6 +26,7 @@ def yosys():
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DEXGEN_CACHE", str(tmp_path / "a cache"))
+    monkeypatch.setattr("dexgen.verify.tools.cache._ELSEWHERE", tmp_path)
     return tmp_path / "a cache"
 
 
@@ -156,3 +157,15 @@ def test_a_tool_on_path_is_used_if_it_is_new_enough(cache, tmp_path, monkeypatch
 def test_a_named_tool_that_does_not_work_exits_3(dexgen, small):
     done = dexgen("synth", small, status=3, env={**os.environ, "DEXGEN_YOSYS": "/bin/false"})
     assert "DEXGEN_YOSYS is '/bin/false'" in done.stderr
+
+
+def test_tools_get_a_plain_and_private_path_whatever_the_caches(cache, tmp_path, monkeypatch):
+    monkeypatch.setenv("DEXGEN_CACHE", str(tmp_path / "josé"))
+    assert tools_area() == tmp_path / "josé" / "dexgen-tools"
+    for name in ("my cache", "it's", "a:b"):
+        monkeypatch.setenv("DEXGEN_CACHE", str(tmp_path / name))
+        folder = install_once("tool", lambda folder: (folder / "program").touch())
+        assert folder == tmp_path / f"dexgen-tools-{os.getuid()}" / "tool" == installed("tool")
+    folder.parent.chmod(0o777)
+    with pytest.raises(BadInput, match="others can write"):
+        installed("tool")

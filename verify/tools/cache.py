@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shutil
+import stat
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +18,7 @@ from dexgen.errors import BadInput
 
 KEEP_SECONDS = 30 * 24 * 3600
 KEEP_BYTES = 8 << 30
+_ELSEWHERE = Path("/var/tmp")
 _ADVICE = "DEXGEN_CACHE names the cache, which is safe to delete"
 
 
@@ -32,15 +35,27 @@ def cache_area(name: str) -> Path:
     return area
 
 
+def tools_area() -> Path:
+    """Where tools are installed. Verilator and Icarus hand their own paths to a shell, so these have to be plain."""
+    if not re.search(r"""[\s'"`\\$&;:#|()<>*?]""", str(cache_dir())):
+        return cache_area("tools")
+    area = _ELSEWHERE / f"dexgen-tools-{os.getuid()}"
+    area.mkdir(0o700, exist_ok=True)
+    found = area.lstat()
+    if found.st_uid != os.getuid() or found.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise BadInput(f"others can write to {area}: set DEXGEN_CACHE to a path with no spaces or punctuation")
+    return area
+
+
 def installed(name: str) -> Path | None:
     """The folder of the package `name`, if its installation finished."""
-    folder = cache_dir() / "dexgen-tools" / name
+    folder = tools_area() / name
     return folder if (folder / ".complete").exists() else None
 
 
 def install_once(name: str, fill: Callable[[Path], None]) -> Path:
     """The folder of the package `name`, which one process fills in place while any others wait."""
-    folder = cache_area("tools") / name
+    folder = tools_area() / name
     with filling(cache_dir(), _ADVICE), FileLock(f"{folder}.lock"):
         if not installed(name):
             shutil.rmtree(folder, ignore_errors=True)

@@ -22,7 +22,7 @@ from filelock import FileLock
 from dexgen.disk import scratch_dir
 from dexgen.errors import CheckFailed, ToolError
 from dexgen.folder import Content, digest, put
-from dexgen.verify.tools.cache import cache_area, store, trim
+from dexgen.verify.tools.cache import cache_area, store, tools_area, trim
 from dexgen.verify.tools.catalog import Tool
 from dexgen.verify.tools.process import execute
 
@@ -130,7 +130,7 @@ def blame_verilog(error_line: str) -> Iterator[None]:
 
 def _place(content: Content, target: Path) -> None:
     """Copy an input into a step. An installed file never changes and can be large, so it is linked instead."""
-    if isinstance(content, Path) and content.is_relative_to(cache_area("tools")):
+    if isinstance(content, Path) and content.is_relative_to(tools_area()):
         target.parent.mkdir(parents=True, exist_ok=True)
         target.symlink_to(content)
         return

@@ -37,8 +37,9 @@ def cache_area(name: str) -> Path:
 
 def tools_area() -> Path:
     """Where tools are installed. Verilator and Icarus hand their own paths to a shell, so these have to be plain."""
-    if not re.search(r"""[\s'"`\\$&;:#|()<>*?]""", str(cache_dir())):
-        return cache_area("tools")
+    area = cache_area("tools").resolve()
+    if not re.search(r"""[\s'"`\\$&;:#|()<>*?]""", str(area)):
+        return area
     area = _ELSEWHERE / f"dexgen-tools-{os.getuid()}"
     area.mkdir(0o700, exist_ok=True)
     found = area.lstat()

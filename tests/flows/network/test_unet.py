@@ -24,7 +24,9 @@ def test_map_gives_the_papers_totals(unet):
 
 
 def test_map_gives_each_row_of_the_papers_table(unet, data):
-    with (data.parent / "papers" / "dex-unet-layers.csv").open() as file:
+    if not (table := data.parent / "papers" / "dex-unet-layers.csv").exists():
+        pytest.skip(f"the paper's table is not at {table}")
+    with table.open() as file:
         rows = [(r["layer"], int(r["transactions"]), int(r["full_cycles"])) for r in csv.DictReader(file)]
     layers = map_network(unet / "unet-int8.onnx", Design()).layers
     assert [(m.name, m.transactions, m.full_cycles / m.transactions) for m in layers] == rows

@@ -47,7 +47,8 @@ def dispatcher(array: Array) -> Processes:
     now, coming = bits(connected), bits(next_connected)
     for unit, groups in enumerate(array.units if array.gated else []):
         for group in groups:
-            coming += masked(f"next_lines_{group}", coming[unit], route(f"route_{group}", array, group, levels))
+            lines = route(f"route_{group}", array, group, levels)
+            coming += masked(f"next_lines_{group}", bits(next_connected)[unit], lines)
             now += port_out(f"lines_{group}", len(array.sources(group)))
     instance("connections", register_of_copies(len(now)), clk=clk, enable=switching, d=coming, q=now)
 

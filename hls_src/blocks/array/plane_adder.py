@@ -10,7 +10,7 @@ from dexgen.blocks.lanes import WEIGHT_BITS
 from dexgen.blocks.select import one_of
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns
-from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, instance, module, port_in, port_out, wire
+from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, instance, module, port_in, port_out, wire, words
 
 
 @module("array_selectors_{lanes}", flatten=True)
@@ -62,8 +62,8 @@ def plane_adder(lanes: int, coding: str, width: int, sources: int) -> Processes:
 
     routed = bits(one_of("broadcast", lines, inputs))
     changed, load = alias("changed", routed[lanes]), wire("load")
-    words = bits(instance("selectors", selectors(lanes, coding), plane=routed[:lanes], inverted=weights).words)
-    columns = [words[first : first + lanes] for first in range(0, len(words), lanes)]
+    selected = instance("selectors", selectors(lanes, coding), plane=routed[:lanes], inverted=weights).words
+    columns = words(selected, lanes)
     instance("sum", gated_register(width), clk=clk, enable=load, d=add_columns("tree", columns, width), q=total)
 
     @always_comb

@@ -36,6 +36,7 @@ from dexgen.hdl import (
     port_out,
     unused,
     wire,
+    words,
 )
 
 _WRITES = ("cfg", "w", "filter")
@@ -117,8 +118,7 @@ def _inputs(array: Array, clk: Net, advance: Net, sent: Instance, x_bits: Net) -
 def _by_group(name: str, array: Array, clk: Net, enable: Wiring, d: Wiring) -> list[Bits]:
     """A register of `d` for each group, for a signal that has no time to cross the die after the clock edge."""
     copies = bits(d) * array.groups
-    q = bits(instance(name, register_of_copies(len(copies)), clk=clk, enable=enable, d=copies).q)
-    return [q[first : first + len(d)] for first in range(0, len(q), len(d))]
+    return words(instance(name, register_of_copies(len(copies)), clk=clk, enable=enable, d=copies).q, len(d))
 
 
 def _weights(array: Array, clk: Net, write: Wiring, w: Mapping[str, Net], banks: Sequence[Bits]) -> list[Net]:

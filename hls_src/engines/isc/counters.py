@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from dexgen.blocks.adders import full_adders
 from dexgen.blocks.tree import stack
-from dexgen.hdl import Bits, Processes, bits, constant, drive, instance, module, port_in, port_out, target
+from dexgen.hdl import Bits, Processes, bits, constant, drive, instance, module, port_in, port_out, target, words
 
 
 @module("isc_counters_of_six_{count}", flatten=True)
 def _counters(count: int) -> Processes:
     """Counter i takes ones[i], ones[count + i] and so on. Bit j of its count is counts[j * count + i]."""
-    ones, adders = bits(port_in("ones", 6 * count)), full_adders(count)
-    a, b, c, d, e, f = (ones[i * count : (i + 1) * count] for i in range(6))
+    a, b, c, d, e, f = words(port_in("ones", 6 * count), count)
+    adders = full_adders(count)
     left, right = instance("left", adders, a=a, b=b, c=c), instance("right", adders, a=d, b=e, c=f)
     units = instance("units", adders, a=left.sum, b=right.sum, c=constant(0, count))
     twos = instance("twos", adders, a=left.carry, b=right.carry, c=units.carry)
@@ -28,6 +28,6 @@ def in_sixes(columns: Sequence[Bits]) -> list[Bits]:
         count = len(column) // 6 if target() == "fpga" else 0
         heaps.append([Bits()] * j + [column[6 * count :]])
         if count:
-            counts = bits(instance(f"sixes_{j}", _counters(count), ones=column[: 6 * count]).counts)
-            heaps.append([Bits()] * j + [counts[i * count : (i + 1) * count] for i in range(3)])
+            counts = instance(f"sixes_{j}", _counters(count), ones=column[: 6 * count]).counts
+            heaps.append([Bits()] * j + words(counts, count))
     return stack(*heaps)

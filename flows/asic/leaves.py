@@ -9,7 +9,6 @@ from dexgen.blocks.storage import CLOCK_GATE, clock_gate
 from dexgen.flows.asic.liberty import Cell
 from dexgen.flows.asic.roles import Match, Roles
 from dexgen.flows.asic.verilog_text import without_comments
-from dexgen.hdl import Module
 
 
 def with_library_cells(sources: Mapping[str, str], roles: Roles) -> dict[str, str]:
@@ -28,7 +27,7 @@ def with_library_cells(sources: Mapping[str, str], roles: Roles) -> dict[str, st
         else:
             continue
         if without_comments(text).split() == without_comments(leaf.verilog).split():
-            swapped[file] = _wrapper(leaf, cells)
+            swapped[file] = leaf.with_body("\n".join(cells))
     return swapped
 
 
@@ -46,8 +45,3 @@ def _gate(cell: Cell) -> str:
 def _adder(match: Match, name: str, inputs: str, index: str) -> str:
     pins = zip([*match.cell.inputs, *match.outputs], [*inputs, "sum", "carry"], strict=True)
     return _placed(match.cell, name, {pin: port + index for pin, port in pins})
-
-
-def _wrapper(leaf: Module, cells: list[str]) -> str:
-    ports = [f"{'output' if p.is_output else 'input'} [{p.width - 1}:0] {p.name}" for p in leaf.ports.values()]
-    return "\n".join([f"module {leaf.name} ({', '.join(ports)});", *cells, "endmodule", ""])

@@ -61,6 +61,11 @@ class Module:
                 raise ValueError(f"two different modules are both named {part.name}")
         return found
 
+    def with_body(self, body: str) -> str:
+        """Verilog for a module of this name and these ports, with `body` in place of its own."""
+        ports = (f"{'output' if p.is_output else 'input'} [{p.width - 1}:0] {p.name}" for p in self.ports.values())
+        return f"module {self.name} ({', '.join(ports)});\n{body}\nendmodule\n"
+
     def sources(self) -> dict[str, str]:
         """The Verilog of the whole hierarchy, by file name."""
         return {f"{name}.v": part.verilog for name, part in self.hierarchy().items()}

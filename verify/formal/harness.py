@@ -85,11 +85,6 @@ def chosen(selector: str, widths: Mapping[str, int], choices: Sequence[Mapping[s
     return "".join(f"wire [{width - 1}:0] its_{name} = {chains[name]}0;\n" for name, width in widths.items())
 
 
-def _with_body(module: Module, text: str) -> str:
-    ports = (f"{'output' if p.is_output else 'input'} [{p.width - 1}:0] {p.name}" for p in module.ports.values())
-    return f"module {module.name} ({', '.join(ports)});\n{text}\nendmodule\n"
-
-
 def _stand_in(name: str) -> tuple[Module, str] | None:
     """The leaf that `name` should be, and its meaning from one clock to the next."""
     if name == CLOCK_GATE:
@@ -136,7 +131,7 @@ def prove(promise: Property, generated: Generated, seconds: float) -> Verdict:
     if promise.shortcut and promise.shortcut(generated):
         return Verdict(PROVED)
     bodies = [*promise.restated, *((module, "") for module in promise.copied)]
-    files, restated = {}, {module.name: _with_body(module, text) for module, text in bodies}
+    files, restated = {}, {module.name: module.with_body(text) for module, text in bodies}
     roots = [promise.dut.name] if promise.dut else []
     for module in promise.copied:
         roots += generated.modules.get(module.name, ())
@@ -147,9 +142,10 @@ def prove(promise: Property, generated: Generated, seconds: float) -> Verdict:
     for name in needed:
         files[name] = generated.sources.get(f"{name}.v", "")
         if found := _stand_in(name):
-            if files[name].split() != found[0].verilog.split():
+            leaf, meaning = found
+            if files[name].split() != leaf.verilog.split():
                 return Verdict(SIMULATED_ONLY, f"{name} has been edited, and the proof relies on it as generated")
-            files[name] = _with_body(*found)
+            files[name] = leaf.with_body(meaning)
     files |= restated
     cuts = "".join(f"blackbox {name}\n" for name, cut in needed.items() if cut and name not in restated)
     script = render(_HERE / "clocks.ys", cuts=cuts)

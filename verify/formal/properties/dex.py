@@ -12,7 +12,7 @@ from dexgen.engines import POLICIES
 from dexgen.engines.dex.exits import settings
 from dexgen.engines.dex.group import group
 from dexgen.engines.dex.shape import EXTRA_CLOCKS, ONLINE_DELAY, Shape
-from dexgen.verify.formal.harness import Property, body, probes
+from dexgen.verify.formal.harness import Property, body, inner, probes
 from dexgen.verify.formal.properties.handshake import results_are_held
 from dexgen.verify.job import MAX_WEIGHT
 from dexgen.widths import ceil_log2
@@ -71,7 +71,7 @@ def _whole(design: Design, shape: Shape) -> Property:
     groups = range(shape.groups)
     total_bits = group(shape.lanes, shape.residual_bits).ports["high"].width + shape.residual_bits
     totals = probes({f"group_{g}.total": total_bits for g in groups})
-    residuals = ", ".join(f"\\dut.group_{g}.total [{shape.residual_bits - 1}:0]" for g in groups)
+    residuals = ", ".join(f"{inner(f'group_{g}.total')}[{shape.residual_bits - 1}:0]" for g in groups)
     digits = shape.digits(shape.groups)
     sizes = {"groups": shape.groups, "lanes": shape.lanes, "residual_bits": shape.residual_bits, "digits": digits}
     uses = "".join(f"assign cfg_use_{name} = 0;\n" for name in ("prune", "skip") if name in design.policies)

@@ -17,6 +17,7 @@ from _harness import OUTPUT, cold_cache, dexgen, keep, table
 
 from dexgen.design import Design
 from dexgen.flows import generate, pnr, synth
+from dexgen.generated import open_generated
 from dexgen.verify.tools import find
 
 CHECKED = {
@@ -67,11 +68,8 @@ def _layout(folder: Path, **settings: Any) -> dict[str, Any]:
     began = time.perf_counter()
     report = pnr(folder, **settings)  # Missed timing is a figure here, not a failure.
     figures = {key: value for key, value in report.items() if key not in ("def", "netlist", "picture")}
-    return {"seconds": round(time.perf_counter() - began), **figures, "synth_path_ns": _path_ns(folder, report)}
-
-
-def _path_ns(folder: Path, layout: dict[str, Any]) -> float:
-    return synth(folder, layout["period_ns"])["critical_path_ns"]
+    seconds, before = round(time.perf_counter() - began), open_generated(folder).result("synth")
+    return {"seconds": seconds, **figures, "synth_path_ns": before["critical_path_ns"]}
 
 
 def routed() -> None:

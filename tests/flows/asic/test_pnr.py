@@ -59,6 +59,7 @@ def test_without_openroad_it_says_how_to_get_one(dexgen, small, command):
         ("true", "did not write after.odb"),
         ("touch after.odb; exit 139", "status 139"),
         ("touch after.odb", "did not report clock_latency_ns"),
+        ("touch after.odb; echo METRIC clock_latency_ns 0.2", "did not report drc_violations"),
     ],
 )
 def test_a_failing_openroad_leaves_no_result(dexgen, small, tmp_path, behaviour, cause):

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dexgen.npu.commands import Opcode
+from dexgen.npu.shape import DIGIT_BITS
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,11 @@ class Filters:
     multiplier: NDArray[np.int64] | None = None
     shift: NDArray[np.int64] | None = None
     table: bytes | None = None
+
+    @cached_property
+    def digits(self) -> int:
+        largest = max(int(self.weights.max()), -int(self.weights.min()), 1)
+        return -(-largest.bit_length() // DIGIT_BITS)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 PYTHON ?= python3
 JOBS ?= 2
 BIN := .venv/bin
-SOURCE := hls_src support compiler verify flows constraints
+SOURCE := hls_src support compiler runtime verify flows constraints
 
 .PHONY: run setup test lint types bench
 

@@ -27,7 +27,7 @@ DEXGEN = "dexgen"
 def source_digest() -> str:
     """Identifies this copy of dexgen: an upgrade or an edit to any of its files changes it."""
     hashes: dict[str, str] = {}
-    for part in ("", "support", "compiler", "verify", "flows", "constraints"):
+    for part in ("", "support", "compiler", "runtime", "verify", "flows", "constraints"):
         root = Path(importlib.import_module(f"dexgen.{part}".rstrip(".")).__path__[0])
         found = (path for path in root.rglob("[!.]*") if path.is_file() and path.parent.name != "__pycache__")
         hashes |= {str(part / path.relative_to(root)): digest(path) for path in found}

@@ -24,7 +24,7 @@ from dexgen.design import Design
 from dexgen.engines import engines
 from dexgen.flows.cli import cli
 
-SOURCE = ("flows", "verify", "compiler", "hls_src", "constraints", "support")
+SOURCE = ("flows", "verify", "runtime", "compiler", "hls_src", "constraints", "support")
 """Each imports only from those after it."""
 BELOW_HARDWARE = ("constraints", "support")
 """Of `hls_src`, these may import `dexgen.errors` alone."""
@@ -109,7 +109,8 @@ def test_imports_run_one_way(folder):
         ("support", "design"),
         ("support", "constraints"),
         ("hls_src", "compiler"),
-        ("compiler", "verify"),
+        ("compiler", "runtime"),
+        ("runtime", "verify"),
         ("verify", "flows"),
     ],
 )

@@ -1,0 +1,1 @@
+"""What runs a compiled network on a device: a C library in `c/`, and a Python driver that needs only NumPy."""

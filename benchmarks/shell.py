@@ -11,7 +11,6 @@ from _photographs import photographs
 from _sections import DATA, Figures, Table, data, section, view
 from _unet import BRATS, PLANS, UNET, saved_patch, unet_patch
 
-from dexgen.blocks.memory import size_of
 from dexgen.design import Design
 from dexgen.flows import generate, infer, project, synth
 from dexgen.flows.backends import open_backend
@@ -62,7 +61,8 @@ def area() -> Figures:
     """A block's area is that of all the modules in it. Its memories are counted in bits."""
     generate(BARE, "bare")
     generate(SHELLED, "shelled")
-    engine, whole, modules = synth("bare"), synth("shelled"), open_generated("shelled").modules
+    engine, whole, shelled = synth("bare"), synth("shelled"), open_generated("shelled")
+    modules, memories = shelled.modules, shelled.memories
     if not whole["timing_met"]:
         raise SystemExit("the shell misses timing")
     each_um2 = {name: row["area_um2"] / row["instances"] for name, row in whole["area_by_module"].items()}
@@ -72,7 +72,7 @@ def area() -> Figures:
         inside = count_instances(modules, top).items()  # A module that was merged is in its parent's area.
         figures[block] = {
             "area_um2": each_um2[top] + sum(each_um2.get(name, 0) * count for name, count in inside if name != top),
-            "memory_bits": sum(np.prod(size_of(name)) * count for name, count in inside if size_of(name)),
+            "memory_bits": sum(memories[name].bits * count for name, count in inside if name in memories),
         }
     return figures
 

@@ -17,6 +17,7 @@ from dexgen.flows.asic.pnr.flow import routed_netlist
 from dexgen.flows.asic.synthesis import netlist_inputs, netlist_of
 from dexgen.flows.cache import Findings, cached_check
 from dexgen.generated import Generated, open_generated
+from dexgen.hdl import scanning
 from dexgen.options import read_seed
 from dexgen.provenance import MadeFrom, record
 from dexgen.support.files import StrPath
@@ -120,7 +121,8 @@ def _prove(generated: Generated, netlist: _Gates, routed: _Gates | None, seconds
             log.info("Proving the layout's netlist equal to the synthesised one")
             (verdict,) = prove_equal(netlist.described(), routed.described(), [generated.top], seconds).values()
             rows["layout"] = {str(routed.path.relative_to(generated.folder)): verdict.as_dict()}
-        rows["properties"] = prove_properties(generated, seconds)
+        with scanning(generated.design.scan):
+            rows["properties"] = prove_properties(generated, seconds)
     except CheckFailed as error:
         problems.append(str(error))
 

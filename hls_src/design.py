@@ -7,18 +7,20 @@ from typing import cast
 
 from dexgen.engines import DEFAULT_ENGINE, engines
 from dexgen.errors import BadInput
-from dexgen.options import Choice, Option, Value
+from dexgen.options import Choice, Option, Switch, Value
 from dexgen.shell import OUTPUTS, SHELL, SHELL_SETTINGS
 from dexgen.shell.adapters import adapted
 from dexgen.support.values import unknown
 
 _SETTINGS = {option.name for option in SHELL_SETTINGS}
+SCAN = Switch("scan", False, "Bring out test_enable, which opens every clock gate. An NPU has it by default.")
+_SCANNED_SHELLS = ("npu",)
 
 
 def options_of(engine: str) -> Mapping[str, Option]:
     """The options that `engine` takes, by name."""
     around = (OUTPUTS, SHELL, *SHELL_SETTINGS) if engine in adapted() else ()
-    return {option.name: option for option in (*engines()[engine].options, *around)}
+    return {option.name: option for option in (*engines()[engine].options, *around, SCAN)}
 
 
 def all_options() -> Mapping[str, Option]:
@@ -56,6 +58,8 @@ class Design:
             for name, option in options.items()
             if name not in absent
         }
+        if SCAN.name not in given or self._values[SCAN.name] == (self._values.get(SHELL.name) in _SCANNED_SHELLS):
+            del self._values[SCAN.name]
 
     @property
     def engine(self) -> str:
@@ -81,6 +85,11 @@ class Design:
     @property
     def has_shell(self) -> bool:
         return SHELL.name in self._values
+
+    @property
+    def scan(self) -> bool:
+        """Whether the clock gates have a test enable. Unless it is given, only an NPU's do."""
+        return bool(self._values.get(SCAN.name, self._values.get(SHELL.name) in _SCANNED_SHELLS))
 
     @property
     def bare(self) -> Design:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import importlib
+from dataclasses import asdict
 from typing import Any
 
 from dexgen import __version__
 from dexgen.design import Design
-from dexgen.hdl import Module, Target, targeting
+from dexgen.hdl import Module, Target, scanning, targeting
 from dexgen.readback import read_back
 from dexgen.shell.manual import c_header, register_page
 from dexgen.shell.shape import Shape
 
 
 def top_module(design: Design, target: Target = "asic") -> Module:
-    with targeting(target):
+    with targeting(target), scanning(design.scan):
         top: Module = importlib.import_module(f"dexgen.engines.{design.engine}.hardware").top(design.core)
         if design.outputs > 1:
             from dexgen.shell.outputs import several_outputs
@@ -47,5 +48,6 @@ def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[
         "timing": importlib.import_module(f"dexgen.engines.{design.engine}.hardware").describe(design.core),
         **read_back(files.values(), top.name),
         "flatten": [name for name, part in modules.items() if part.flatten],
+        "memories": {name: asdict(part.memory) for name, part in modules.items() if part.memory},
     }
     return files, description

@@ -5,19 +5,20 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.includes import portable, read_sources
+from dexgen.memories import Memory
 from dexgen.ports import Port
 from dexgen.provenance import DEXGEN, MadeFrom, changes, identity, locate, source_digest
 from dexgen.support.files import StrPath, json_text, read_json
 from dexgen.support.folder import Content, check_section, digest, own_files, publish, withdraw_sealed
 from dexgen.support.outputs import protect
-from dexgen.upgrades import made_from_format_1, options_fit
+from dexgen.upgrades import made_from_format_1, memories_by_name, options_fit
 
 DESIGN_FILE = "design.json"
 DESIGN_FORMAT = 1
@@ -50,6 +51,7 @@ class Generated:
     flatten: frozenset[str]
     sources: Mapping[str, str]  # By file name, without the folder, and with their includes in place.
     description_digest: str
+    memories: Mapping[str, Memory] = field(default_factory=dict)  # By module.
 
     @property
     def rtl_digest(self) -> str:
@@ -169,7 +171,12 @@ def open_generated(folder: StrPath, any_size: bool = False) -> Generated:
                 f" undo that, or run `dexgen generate` with the new ones"
             )
         described = digest(json.dumps([stored[key] for key in ("design", "top", "ports", "modules", "flatten")]))
-        generated = Generated(root, design, stored["top"], ports, stored["modules"], flatten, sources, described)
+        listed = stored.get("memories", {})
+        memories = {name: Memory(**listed[name]) for name in stored["modules"] if name in listed}
+        memories = memories if "memories" in stored else memories_by_name(stored["modules"])
+        generated = Generated(
+            root, design, stored["top"], ports, stored["modules"], flatten, sources, described, memories
+        )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise BadInput(f"{path} is damaged ({error!r}): generate the design again") from error
     if not any_size:

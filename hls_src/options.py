@@ -67,4 +67,18 @@ class Subset:
         return tuple(word for word in self.words if word in chosen)
 
 
-Option = Integer | Choice | Subset
+@dataclass(frozen=True)
+class Switch:
+    """On or off: a flag, or true or false in a file."""
+
+    name: str
+    default: bool
+    help: str
+
+    def read(self, given: object) -> bool:
+        if (word := str(given).strip().lower()) not in ("true", "false"):
+            raise BadInput(f"{self.name} must be true or false, not {given!r}")
+        return word == "true"
+
+
+Option = Integer | Choice | Subset | Switch

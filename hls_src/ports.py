@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+TEST_ENABLE = "test_enable"
+"""The input of a design with scan that opens every clock gate. It is low except in a manufacturing test."""
+
 
 @dataclass(frozen=True)
 class Port:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from dexgen.design import Design
+from dexgen.memories import Memory
 from dexgen.provenance import DEXGEN, MadeFrom, file_entry
 from dexgen.support.folder import digest, published_digest
 
@@ -31,6 +33,12 @@ def made_from_format_1(folder: Path, section: str, result: Mapping[str, Any], sy
     if netlists and "made_from" not in synth and isinstance(synth.get("liberty"), str):
         entries.append(file_entry(folder, "liberty", synth["liberty"], synth["liberty_digest"]))
     return entries
+
+
+def memories_by_name(modules: Iterable[str]) -> dict[str, Memory]:
+    """The memories of a `design.json` that lists none. The releases that wrote those put the size in the name."""
+    found = (re.fullmatch(r"dexgen_memory_(1rw|1r1w)_(\d+)x(\d+)", name) for name in modules)
+    return {name[0]: Memory(int(name[2]), int(name[3]), name[1]) for name in found if name}
 
 
 def options_fit(folder: Path, stored: Mapping[str, Any], design: Design) -> bool:

@@ -9,6 +9,8 @@ from dexgen.blocks.storage import CLOCK_GATE, clock_gate
 from dexgen.flows.asic.liberty import Cell
 from dexgen.flows.asic.roles import Match, Roles
 from dexgen.flows.asic.verilog_text import without_comments
+from dexgen.hdl import scan
+from dexgen.ports import TEST_ENABLE
 
 
 def with_library_cells(sources: Mapping[str, str], roles: Roles) -> dict[str, str]:
@@ -16,8 +18,8 @@ def with_library_cells(sources: Mapping[str, str], roles: Roles) -> dict[str, st
     swapped = dict(sources)
     for file, text in sources.items():
         name = file.removesuffix(".v")
-        if name == CLOCK_GATE and roles.clock_gate:
-            leaf, cells = clock_gate(), [_gate(roles.clock_gate)]
+        if name == CLOCK_GATE and (gate := roles.clock_gate(scan())):
+            leaf, cells = clock_gate(), [_gate(gate)]
         elif name == HALF_ADDER and roles.half_adder:
             leaf, cells = half_adder(), [_adder(roles.half_adder, "adder", "ab", "")]
         elif name.startswith(FULL_ADDERS) and roles.full_adder:
@@ -38,7 +40,9 @@ def _placed(cell: Cell, name: str, wiring: Mapping[str, str]) -> str:
 
 
 def _gate(cell: Cell) -> str:
-    nets = {"clock": "clk", "enable": "enable", "test": "1'b0", "out": "gated"}
+    nets = {"clock": "clk", "enable": "enable", "test": TEST_ENABLE if scan() else "1'b0", "out": "gated"}
+    if scan() and "test" not in cell.gate_pins:
+        nets["enable"] = f"enable | {TEST_ENABLE}"
     return _placed(cell, "icg", {pin: nets[role] for role, pin in cell.gate_pins.items()})
 
 

@@ -17,6 +17,7 @@ from dexgen.flows.asic.memories import with_stand_ins
 from dexgen.flows.asic.roles import Roles
 from dexgen.flows.asic.verilog_text import port_declarations, without_comments
 from dexgen.generated import Generated
+from dexgen.hdl import scanning
 from dexgen.support.folder import Content
 from dexgen.support.tools import parallel_map, require, run_step
 
@@ -79,7 +80,8 @@ def _map_module(
 
 
 def map_design(generated: Generated, liberty: Path, roles: Roles, period_ns: float) -> Modules:
-    sources = with_stand_ins(with_library_cells(generated.sources, roles))
+    with scanning(generated.design.scan):
+        sources = with_stand_ins(with_library_cells(generated.sources, roles), generated.memories)
     ties = [(side, tie) for side, tie in (("lo", roles.tie_low), ("hi", roles.tie_high)) if tie]
     tie_command = "\n".join(f"hilomap -{side}cell {tie.cell.name} {tie.outputs[0]}" for side, tie in ties)
     names = [name for name in generated.modules if name not in generated.flatten]

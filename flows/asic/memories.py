@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from dexgen.blocks.memory import size_of
 from dexgen.flows.asic.verilog_text import port_declarations
 from dexgen.generated import Generated
 from dexgen.support.folder import Content
@@ -16,7 +15,7 @@ from dexgen.support.folder import Content
 def memories_of(generated: Generated) -> dict[str, dict[str, int]]:
     """Each memory module's instances, words and width, and the bits of all its instances."""
     counts = generated.instance_counts()
-    sizes = {name: size for name in generated.modules if (size := size_of(name))}
+    sizes = {name: (memory.words, memory.width) for name, memory in generated.memories.items()}
     return {
         name: {"instances": counts[name], "words": words, "width": width, "bits": counts[name] * words * width}
         for name, (words, width) in sizes.items()
@@ -28,9 +27,9 @@ def memory_report(generated: Generated) -> dict[str, Any]:
     return {"memory_bits": sum(row["bits"] for row in memories.values()), "memories": memories} if memories else {}
 
 
-def with_stand_ins(sources: Mapping[str, str]) -> dict[str, str]:
+def with_stand_ins(sources: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
     """`sources` with each memory as one flip-flop for each input, so that the paths to and from it are timed."""
-    return {file: _stand_in(text) if size_of(file.removesuffix(".v")) else text for file, text in sources.items()}
+    return {file: _stand_in(text) if file.removesuffix(".v") in names else text for file, text in sources.items()}
 
 
 def _stand_in(verilog: str) -> str:

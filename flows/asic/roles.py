@@ -36,13 +36,17 @@ class Roles:
         self.full_adder = next(iter(self._matches(_FULL_SUM, _FULL_CARRY)), None)
         self.half_adder = next(iter(self._matches(_HALF_SUM, _HALF_CARRY)), None)
         self.tie_low, self.tie_high = (next(iter(self._matches((level,))), None) for level in (0, 1))
-        self.clock_gate = min((c for c in self._cells if c.gate_pins), key=lambda c: c.dont_use, default=None)
 
         kinds = {cell.kind for cell in self._cells}
         needs = {"buffer": self.buffers, "inverter": self._matches(_INVERTER), "flip-flop": "ff" in kinds}
         needs["NAND, NOR, AND or OR gate"] = any(map(self._matches, _TWO_INPUT_GATES))
         if missing := [what for what, found in {**needs, "latch": "latch" in kinds}.items() if not found]:
             raise BadInput(f"the library {library.name} has no {' and no '.join(missing)} that may be used")
+
+    def clock_gate(self, scan: bool = False) -> Cell | None:
+        """The smallest clock gate; for `scan`, the smallest with a test pin if any has one."""
+        gates = (cell for cell in self._cells if cell.gate_pins)
+        return min(gates, key=lambda cell: (scan and "test" not in cell.gate_pins, cell.dont_use), default=None)
 
     def _matches(self, *wanted: Truth) -> Sequence[Match]:
         return [

@@ -89,7 +89,9 @@ def _synthesise(generated: Generated, period_ns: float, platform: Platform) -> d
     }
     linked = run_step("yosys-link", [[yosys, "-q", "link.ys"]], inputs, ["netlist.v", "netlist.json"])
     written = json.loads((linked / "netlist.json").read_text())["modules"]
-    area = area_report({name: written[name] for name in modules if name in written}, generated.top, roles)
+    area = area_report(
+        {name: written[name] for name in modules if name in written}, generated.top, roles, generated.memories
+    )
 
     log.info("Timing %s cells with OpenSTA", f"{area['cells']:,}")
     buffer, units = roles.buffers[0], roles.library.units

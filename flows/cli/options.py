@@ -14,7 +14,7 @@ from dexgen.constraints import DEFAULT_PERIOD_NS
 from dexgen.design import all_options, options_of
 from dexgen.engines import DEFAULT_ENGINE, engines
 from dexgen.flows.cli.guard import OUTPUT_FOLDER
-from dexgen.options import Choice, Integer
+from dexgen.options import Choice, Integer, Switch
 
 R = TypeVar("R")
 
@@ -70,10 +70,14 @@ def design_options(function: Callable[..., R]) -> Callable[..., R]:
 
     decorated: Callable[..., R] = with_design
     for name, option in reversed(list(options.items())):
+        flag = name.replace("_", "-")
+        if isinstance(option, Switch):
+            decorated = click.option(f"--{flag}/--no-{flag}", default=None, help=option.help)(decorated)
+            continue
         metavar = "N" if isinstance(option, Integer) else "LIST"
         metavar = "|".join(option.words) if isinstance(option, Choice) else metavar
         text = f"{option.help}  [default: {_defaults(name)}]"
-        decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(decorated)
+        decorated = click.option(f"--{flag}", metavar=metavar, help=text)(decorated)
     engine = click.option("--engine", metavar="|".join(engines()), help=f"[default: {DEFAULT_ENGINE}]")
     config = click.option("--config", type=PATH, metavar="FILE", help="TOML file of these options; flags override it.")
     return config(engine(decorated))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from dexgen.blocks.memory import size_of
 from dexgen.constraints import render
 from dexgen.flows.fpga.mapping import Mapped
 from dexgen.flows.verification import check_verilog
@@ -62,7 +61,7 @@ def replay(generated: Generated, mapped: Mapped, seed: int) -> dict[str, Any]:
     Yosys cannot simulate every block RAM. A memory that maps to such cells takes part as RTL, and is listed.
     """
     as_rtl = sorted(name for name, cells in mapped.cells.items() if cells.keys() & set(mapped.family.unmodelled))
-    if strays := [name for name in as_rtl if not size_of(name)]:
+    if strays := [name for name in as_rtl if name not in generated.memories]:
         return {"passed": None, "transactions": 0, "skipped": f"Yosys has no model of the block RAM in {strays[0]}"}
     netlist = replace(generated, sources={"logic.v": _logic(mapped, generated.top, as_rtl)})
     bench = Cosimulation("verilator", netlist.sources, netlist.top, netlist.ports)

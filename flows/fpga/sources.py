@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dexgen.blocks.memory import size_of
 from dexgen.emit import top_module
 from dexgen.errors import BadInput
 from dexgen.generated import Generated
@@ -31,4 +30,4 @@ def kept_modules(generated: Generated) -> list[str]:
     """
     counts = generated.instance_counts()
     repeated = {name for name, copies in counts.items() if copies > 1 and not name.startswith(SHARED_BLOCKS)}
-    return sorted({generated.top, *filter(size_of, counts), *(repeated - generated.flatten)})
+    return sorted({generated.top, *generated.memories, *(repeated - generated.flatten)})

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from myhdl import always_comb
 
-from dexgen.blocks.storage import clock_gate, gated_register, weight_row
+from dexgen.blocks.storage import clock_gate, gated_register, no_clock_gate, weight_row
 from dexgen.hdl import Net, Processes, Wiring, bits, drive, instance, module, port_in, port_out, target, unused, wire
 
 _SEGMENT_BITS = 12
@@ -20,6 +20,7 @@ def _branch(count: int) -> Processes:
     if target() == "fpga":
         drive(branch, clk)
         unused(enables)
+        no_clock_gate()
         return []
 
     wanted = wire("wanted")

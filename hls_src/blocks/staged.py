@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from myhdl import always, always_comb
 
 from dexgen.blocks.lanes import WEIGHT_BITS, lane_selectors
-from dexgen.blocks.storage import gated_register
+from dexgen.blocks.storage import gated_register, no_clock_gate
 from dexgen.blocks.tree import add_columns, columns_of, tree_name
 from dexgen.hdl import (
     Bits,
@@ -69,6 +69,7 @@ def staged_lanes(lanes: int) -> Processes:
         ]
         drive(words, join(columns_of(held)))
         unused(load)
+        no_clock_gate()
         return []
 
     top_bits, signs = alias("top_bits", bits(offsets)[-lanes:]), wire("signs", lanes)

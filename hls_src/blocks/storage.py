@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from myhdl import always, always_comb
 
-from dexgen.hdl import Processes, drive, instance, module, port_in, port_out, target, unused, wire
+from dexgen.hdl import Processes, drive, instance, module, port_in, port_out, scan, scan_port, target, unused, wire
 
 CLOCK_GATE = "dexgen_clock_gate"
 
@@ -18,6 +18,13 @@ def clock_gate() -> Processes:
     """Passes the pulses of clk that begin while enable is high. Each target maps it to its own cell."""
     clk, enable, gated = port_in("clk"), port_in("enable"), port_out("gated")
     held = wire("held")
+    if scan():
+        forced = scan_port()
+
+        @always_comb
+        def hold_or_force() -> None:
+            if not clk:
+                held.next = enable or forced
 
     @always_comb
     def hold() -> None:
@@ -28,7 +35,13 @@ def clock_gate() -> Processes:
     def gate() -> None:
         gated.next = clk & held
 
-    return [hold, gate]
+    return [hold_or_force if scan() else hold, gate]
+
+
+def no_clock_gate() -> None:
+    """In place of a gate that an FPGA does without, so that every module has the same ports on both targets."""
+    if scan():
+        unused(scan_port())
 
 
 @module("dexgen_register_{width}", flatten=True)
@@ -38,6 +51,7 @@ def gated_register(width: int) -> Processes:
     d, q = port_in("d", width), port_out("q", width)
 
     if target() == "fpga":
+        no_clock_gate()
 
         @always(clk.posedge)
         def load_if_enabled() -> None:

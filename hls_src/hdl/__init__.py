@@ -27,14 +27,41 @@ Streams, buses and memory ports are types, each a `Signature`. A module declares
         connect(first.pop, second.push)
         connect(second.pop, bundle_out("y", Stream(data=8)))
         return []
+
+Within `scanning(True)` a clock gate has the input `test_enable`, and so has each module above one. `instance` adds and
+connects that port by itself, so no description names it.
 """
 
 from dexgen.hdl.axi import Axi4, AxiLite, AxiStream
 from dexgen.hdl.bits import Bits, Wiring, bits, constant, join, words
 from dexgen.hdl.convert import Processes, module
-from dexgen.hdl.definition import Module, Target, target, targeting
-from dexgen.hdl.scope import Net, alias, drive, localparam, localparams, port_in, port_out, unused, widened, wire
-from dexgen.hdl.signatures import Flow, MemoryPort, ReadPort, Signals, Signature, Stream, WritePort, backward, forward
+from dexgen.hdl.definition import Module, Target, scan, scanning, target, targeting
+from dexgen.hdl.scope import (
+    Net,
+    alias,
+    declare_memory,
+    drive,
+    localparam,
+    localparams,
+    port_in,
+    port_out,
+    scan_port,
+    unused,
+    widened,
+    wire,
+)
+from dexgen.hdl.signatures import (
+    Flow,
+    MemoryPort,
+    RamPort,
+    ReadPort,
+    Signals,
+    Signature,
+    Stream,
+    WritePort,
+    backward,
+    forward,
+)
 from dexgen.hdl.wiring import (
     Bundle,
     Instance,
@@ -61,6 +88,7 @@ __all__ = [
     "Net",
     "Port",
     "Processes",
+    "RamPort",
     "ReadPort",
     "Signals",
     "Signature",
@@ -75,6 +103,7 @@ __all__ = [
     "bundle_out",
     "connect",
     "constant",
+    "declare_memory",
     "drive",
     "forward",
     "instance",
@@ -84,6 +113,9 @@ __all__ = [
     "module",
     "port_in",
     "port_out",
+    "scan",
+    "scan_port",
+    "scanning",
     "sink_of",
     "source_of",
     "target",

@@ -15,8 +15,9 @@ from typing import Any, ParamSpec
 from myhdl import ToVerilogWarning, block, toVerilog
 from myhdl._extractHierarchy import _UserVerilogCode
 
-from dexgen.hdl.definition import Module, Target, target
+from dexgen.hdl.definition import Module, Target, scan, target
 from dexgen.hdl.scope import Scope, current
+from dexgen.ports import TEST_ENABLE
 from dexgen.support.disk import scratch_dir
 from dexgen.support.files import MARK
 
@@ -41,7 +42,7 @@ def module(
         signature = inspect.signature(describe)
 
         @functools.lru_cache(maxsize=256)
-        def build(_: Target, *arguments: tuple[str, Any]) -> Module:
+        def build(_: tuple[Target, bool], *arguments: tuple[str, Any]) -> Module:
             parameters = dict(arguments)
             label = name.format(**parameters) if isinstance(name, str) else name(**parameters)
             with _converter:
@@ -51,7 +52,7 @@ def module(
         def built(*args: P.args, **kwargs: P.kwargs) -> Module:
             bound = signature.bind(*args, **kwargs)
             bound.apply_defaults()
-            return build(target(), *bound.arguments.items())
+            return build((target(), scan()), *bound.arguments.items())
 
         return built
 
@@ -77,6 +78,7 @@ def _convert(
     if clashes := scope.bundles.keys() & {port.name for port in scope.ports}:
         raise ValueError(f"{name} has both a port and a bundle named {min(clashes)}")
 
+    scope.ports.sort(key=lambda port: port.name == TEST_ENABLE)
     if structure:
         stub = _structure()
         stub.verilog_code = _UserVerilogCode(structure, {}, name, describe, __file__, 0)
@@ -98,7 +100,8 @@ def _convert(
         if not re.search(rf"^{'output' if port.is_output else 'input'} (\S+ )?{port.name};", text, re.M):
             raise ValueError(f"{name}.{port.name} is an output that nothing drives, or an input that is")
     ports = {port.name: port for port in scope.ports}
-    return Module(name, ports, _finish(text, scope.localparams, waive), tuple(scope.children.values()), scope.bundles)
+    verilog = _finish(text, scope.localparams, waive)
+    return Module(name, ports, verilog, tuple(scope.children.values()), scope.bundles, memory=scope.memory)
 
 
 def _finish(text: str, localparams: Mapping[str, str], waive: Sequence[str]) -> str:

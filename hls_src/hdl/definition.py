@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from dexgen.hdl.signatures import Signature
+from dexgen.memories import Memory
 from dexgen.ports import Port
 
 Target = Literal["asic", "fpga"]
 
 _target: ContextVar[Target] = ContextVar("target", default="asic")
+_scan: ContextVar[bool] = ContextVar("scan", default=False)
 
 
 def target() -> Target:
@@ -28,6 +30,20 @@ def targeting(chosen: Target) -> Iterator[None]:
         yield
     finally:
         _target.reset(token)
+
+
+def scan() -> bool:
+    """Whether the clock gates now being described have a test enable. Only leaf blocks should ask."""
+    return _scan.get()
+
+
+@contextmanager
+def scanning(chosen: bool) -> Iterator[None]:
+    token = _scan.set(chosen)
+    try:
+        yield
+    finally:
+        _scan.reset(token)
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,7 @@ class Module:
     children: tuple[Module, ...]
     bundles: Mapping[str, PortGroup] = field(default_factory=dict)
     flatten: bool = False
+    memory: Memory | None = None
 
     def hierarchy(self) -> dict[str, Module]:
         """This module and all below it by name, each after its children."""

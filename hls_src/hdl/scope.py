@@ -13,7 +13,8 @@ from myhdl import SignalType, modbv
 
 from dexgen.hdl.bits import Bit, Bits, Wiring, bits, join
 from dexgen.hdl.definition import Module, PortGroup
-from dexgen.ports import Port
+from dexgen.memories import Memory
+from dexgen.ports import TEST_ENABLE, Port
 
 Net = Any
 """A MyHDL signal with a name in its module."""
@@ -35,6 +36,7 @@ class Scope:
     """Assignments and instances, which `str` turns into Verilog."""
     inputs: set[str] = field(default_factory=set)
     driven: set[Bit] = field(default_factory=set)
+    memory: Memory | None = None
 
     def use(self, wiring: Wiring, driven: bool) -> Bits:
         """The bits of `wiring`, with MyHDL told that something outside its processes drives or reads them."""
@@ -81,6 +83,17 @@ def port_in(name: str, width: int = 1) -> Net:
 def port_out(name: str, width: int = 1) -> Net:
     current.get().ports.append(Port(name, width, is_output=True))
     return wire(name, width)
+
+
+def scan_port() -> Net:
+    """This module's test enable, which becomes its last port when it is first asked for."""
+    nets = current.get().nets
+    return nets[TEST_ENABLE] if TEST_ENABLE in nets else port_in(TEST_ENABLE)
+
+
+def declare_memory(memory: Memory) -> None:
+    """Say that this whole module is `memory`, with the ports of `blocks.memory`. The design then lists it."""
+    current.get().memory = memory
 
 
 def drive(sink: Wiring, source: Wiring) -> None:

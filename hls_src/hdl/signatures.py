@@ -104,6 +104,16 @@ class MemoryPort(Signature):
         super().__init__("memory port", request + backward(q=width))
 
 
+class RamPort(Signature):
+    """A `MemoryPort` whose writes change only the bytes that have their bit of `byte_enable` high."""
+
+    def __init__(self, depth: int, width: int) -> None:
+        if width % 8:
+            raise ValueError(f"a RAM's words must be whole bytes, not {width} bits")
+        request = forward(enable=1, write=1, address=_address_bits(depth), d=width, byte_enable=width // 8)
+        super().__init__("RAM port", request + backward(q=width))
+
+
 class WritePort(Signature):
     """On a rising edge with `write` high, writes `d` at `write_address`."""
 

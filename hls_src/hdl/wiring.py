@@ -8,9 +8,9 @@ from typing import Any
 
 from dexgen.hdl.bits import Bits, Wiring, bits, constant
 from dexgen.hdl.definition import Module, PortGroup
-from dexgen.hdl.scope import Net, current, drive, port_in, port_out, wire, wrapped
+from dexgen.hdl.scope import Net, current, drive, port_in, port_out, scan_port, wire, wrapped
 from dexgen.hdl.signatures import Signature, Stream
-from dexgen.ports import Port
+from dexgen.ports import TEST_ENABLE, Port
 
 
 @dataclass(frozen=True)
@@ -107,6 +107,8 @@ def instance(name: str, child: Module, /, **connections: Wiring) -> Instance:
     scope, placed = current.get(), Instance(name, child)
     if strays := connections.keys() - child.ports.keys() - child.bundles.keys():
         raise ValueError(f"{child.name} has no port {', '.join(sorted(strays))}")
+    if TEST_ENABLE in child.ports and TEST_ENABLE not in connections:
+        connections[TEST_ENABLE] = scan_port()
     for label, given in connections.items():
         if group := child.bundles.get(label):
             connect(*((placed[label], given) if group.is_output else (given, placed[label])))

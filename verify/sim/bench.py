@@ -36,6 +36,8 @@ class Bench(ABC):
         self.dut, self.settings = dut, json.loads(Path("bench.json").read_text())
         self.clock = 0
         self.breach: str | None = None
+        if hasattr(dut, "test_enable"):
+            dut.test_enable.value = 0
 
     @abstractmethod
     async def play(self, program: bytes, seed: int, stall: float, hold: float, reset_at: int | None) -> dict[str, Any]:

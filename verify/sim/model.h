@@ -8,10 +8,17 @@
 
 #include "Vtop.h"
 
+// A design with scan works as usual while its test enable is low.
+template <class Top>
+auto leave_test_mode(Top* top, int) -> decltype(void(top->test_enable = 0)) { top->test_enable = 0; }
+inline void leave_test_mode(Vtop*, long) {}
+
 // State starts random, so a missing reset shows.
 class Model {
   public:
     Vtop* const top = (Verilated::randReset(2), Verilated::randSeed(1), Verilated::defaultContextp()->threads(1), new Vtop);
+
+    Model() { leave_test_mode(top, 0); }
 
     void set_clock(bool level) { top->clk = level, top->eval(); }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dexgen.design import Design
+from dexgen.errors import BadInput
 from dexgen.generated import Generated, open_generated
 from dexgen.options import Choice
 from dexgen.support.disk import scratch_dir
@@ -22,8 +23,10 @@ def open_backend(on: str, subject: Design | Generated) -> Backend:
     """The backend `on` for a generated folder, or for a design, whose Verilog is then generated afresh."""
     on = Choice("backend", "rtl", BACKENDS, "").read(on)
     design = subject if isinstance(subject, Design) else subject.design
+    if design.is_npu:
+        raise BadInput("an NPU runs whole networks, not single layers: use `dexgen infer`, or leave out `--shell npu`")
     if on == "model":
-        return _shell(design) if design.has_shell else ModelBackend(design)
+        return _shell(design) if design.has_axi_shell else ModelBackend(design)
     if isinstance(subject, Design):
         from dexgen.flows.generation import generate
 
@@ -35,7 +38,7 @@ def open_backend(on: str, subject: Design | Generated) -> Backend:
         from dexgen.flows.asic.gates import gates_player
 
         return PlayerBackend(subject.design, gates_player(subject))
-    if design.has_shell:
+    if design.has_axi_shell:
         from dexgen.verify.shell.verilated import VerilatedShell
 
         return _shell(design, VerilatedShell(subject))

@@ -16,7 +16,8 @@ from dexgen.support.folder import check_section, publish, withdraw_sealed
 
 def folder_for(design: Design, folder: StrPath | None) -> StrPath:
     """`folder`, or the design's default one."""
-    return Path("generated", f"{design.engine}-{design.groups}x{design.lanes}") if folder is None else folder
+    name = f"{'npu-' * design.is_npu}{design.engine}-{design.groups}x{design.lanes}"
+    return Path("generated", name) if folder is None else folder
 
 
 def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def check_verilog(
     """`check` under Verilator; or, for a shell, its own cases. What has passed before is not run again."""
 
     def simulate() -> Findings:
-        if generated.design.has_shell:
+        if generated.design.has_axi_shell:
             from dexgen.verify.shell.checking import check_shell
 
             return check_shell(generated, benches, seed), {}

@@ -21,7 +21,7 @@ def top_module(design: Design, target: Target = "asic") -> Module:
             from dexgen.shell.outputs import several_outputs
 
             top = several_outputs(top, design.outputs)
-        if design.has_shell:
+        if design.has_axi_shell:
             from dexgen.shell.hardware import axi_shell
 
             top = axi_shell(Shape.of(design), top)
@@ -30,7 +30,7 @@ def top_module(design: Design, target: Target = "asic") -> Module:
 
 def companions(design: Design) -> dict[str, str]:
     """What a shell's users need beside its Verilog, by relative path."""
-    if not design.has_shell:
+    if not design.has_axi_shell:
         return {}
     return {"include/dexgen_shell.h": c_header(Shape.of(design)), "registers.md": register_page()}
 

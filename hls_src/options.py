@@ -29,6 +29,14 @@ class Integer:
 
 
 @dataclass(frozen=True)
+class PowerOfTwo(Integer):
+    def read(self, given: object) -> int:
+        if (number := super().read(given)).bit_count() != 1:
+            raise BadInput(f"{self.name} must be a power of two from {self.least} to {self.most}, not {number}")
+        return number
+
+
+@dataclass(frozen=True)
 class Choice:
     """One of a few words."""
 

@@ -26,7 +26,7 @@ SIZES = {"ROWS": 6, "COLUMNS": 7, "CHANNELS": 2, "FILTERS": 11, "MULTIPLIER": 70
 def layer_header(generated: Generated) -> str:
     """A layer of random weights, as C. The weight stream is the same for any uint8 image."""
     rows, columns, channels, filters, multiplier, shift = SIZES.values()
-    if not generated.design.has_shell or generated.design.groups * generated.design.lanes < 9 * channels:
+    if not generated.design.has_axi_shell or generated.design.groups * generated.design.lanes < 9 * channels:
         raise BadInput(f"the example needs a design with --shell axi and at least {9 * channels} lanes in all")
     rng = np.random.default_rng(0)
     weights, bias = rng.integers(-127, 128, (filters, channels * 9), np.int8), rng.integers(-9000, 9000, filters)

@@ -11,10 +11,11 @@ import click
 
 from dexgen.codes import MODES
 from dexgen.constraints import DEFAULT_PERIOD_NS
-from dexgen.design import all_options, options_of
+from dexgen.design import all_options, default_engine, options_of
 from dexgen.engines import DEFAULT_ENGINE, engines
 from dexgen.flows.cli.guard import OUTPUT_FOLDER
-from dexgen.options import Choice, Integer, Switch
+from dexgen.options import Choice, Integer, Option, Switch
+from dexgen.shell import AXI, NO_SHELL, NPU, SHELL
 
 R = TypeVar("R")
 
@@ -50,11 +51,25 @@ def executor_options(default_jobs: str) -> Callable[[Callable[..., R]], Callable
 
 
 def _defaults(name: str) -> str:
-    values = {e: options_of(e)[name].default for e in engines() if name in options_of(e)}
-    shown = {e: ",".join(v) if isinstance(v, tuple) else str(v) for e, v in values.items()}
+    """The option's default; or, if they differ, each engine's, and then those that an NPU changes."""
+    shown = {}
+    for shell in (NO_SHELL, AXI, NPU):
+        for engine in engines():
+            if option := options_of(engine, shell).get(name):
+                value = ",".join(option.default) if isinstance(option.default, tuple) else str(option.default)
+                if shown.setdefault(engine, value) != value:
+                    shown[f"{engine} NPU"] = value
     if len(set(shown.values())) == 1:
         return next(iter(shown.values()))
     return "; ".join(f"{engine} {value}" for engine, value in shown.items())
+
+
+def _metavar(option: Option) -> str:
+    if not isinstance(option, Choice):
+        return "N" if isinstance(option, Integer) else "LIST"
+    alike = (options_of(engine, shell).get(option.name) for engine in engines() for shell in SHELL.words)
+    words = dict.fromkeys(word for other in (option, *alike) if isinstance(other, Choice) for word in other.words)
+    return "|".join(sorted(words, key=lambda word: int(word) if word.isdigit() else 0))
 
 
 def design_options(function: Callable[..., R]) -> Callable[..., R]:
@@ -74,10 +89,9 @@ def design_options(function: Callable[..., R]) -> Callable[..., R]:
         if isinstance(option, Switch):
             decorated = click.option(f"--{flag}/--no-{flag}", default=None, help=option.help)(decorated)
             continue
-        metavar = "N" if isinstance(option, Integer) else "LIST"
-        metavar = "|".join(option.words) if isinstance(option, Choice) else metavar
         text = f"{option.help}  [default: {_defaults(name)}]"
-        decorated = click.option(f"--{flag}", metavar=metavar, help=text)(decorated)
-    engine = click.option("--engine", metavar="|".join(engines()), help=f"[default: {DEFAULT_ENGINE}]")
+        decorated = click.option(f"--{flag}", metavar=_metavar(option), help=text)(decorated)
+    text = f"[default: {DEFAULT_ENGINE}; in an NPU, {default_engine(NPU)}]"
+    engine = click.option("--engine", metavar="|".join(engines()), help=text)
     config = click.option("--config", type=PATH, metavar="FILE", help="TOML file of these options; flags override it.")
     return config(engine(decorated))

@@ -103,7 +103,7 @@ def _infer_quantized(
 ) -> Inference:
     network.require_quantized()
     samples = network.samples(inputs)
-    meter = (ShellMeter if backend.design.has_shell else Meter)(
+    meter = (ShellMeter if backend.design.has_axi_shell else Meter)(
         backend, plan.layers if plan else {}, visit, network.ports[0].rows
     )
     network = set_up(network, plan.layers, backend.design) if plan else network

@@ -113,7 +113,7 @@ def map_network(model: StrPath | Network, design: Design, shapes: Mapping[str, S
                 filters=geometry.filters,
                 filter_groups=groups,
                 full_cycles=groups * cost.full_cycles,
-                clocks=full_clocks(design, layer, shape) if design.has_shell else groups * cost.clocks,
+                clocks=full_clocks(design, layer, shape) if design.has_axi_shell else groups * cost.clocks,
                 peak_macs=groups * peak_macs(engine.design, *job),
                 details=cost.details,
             )

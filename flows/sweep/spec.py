@@ -15,14 +15,14 @@ from typing import Any
 
 from dexgen.config import lower_keys, read_toml
 from dexgen.constraints import DEFAULT_PERIOD_NS
-from dexgen.design import Design, all_options, options_of
+from dexgen.design import SCAN, SETTINGS, Design, all_options, default_engine, options_of
 from dexgen.engines import DEFAULT_ENGINE, engines
 from dexgen.errors import BadInput
 from dexgen.flows.asic.platforms import Platform
 from dexgen.flows.asic.synthesis import check_settings
 from dexgen.flows.sweep.figures import FIGURES
 from dexgen.options import Choice, Option, Subset, Value, read_seed
-from dexgen.shell import SHELL, SHELL_SETTINGS
+from dexgen.shell import NPU, OUTPUTS, SHELL
 from dexgen.support.files import StrPath
 from dexgen.support.values import real_number, unknown, whole_number
 
@@ -99,7 +99,8 @@ def _read(typed: Table, folder: Path) -> Spec:
         if engine in engines()
     }
     engine_option = Choice("engine", DEFAULT_ENGINE, tuple(engines()), "")
-    chosen = list(map(str, _values(engine_option, table.get("engine", list(own) or DEFAULT_ENGINE))))
+    usual = default_engine(NPU if NPU in _shells(table) else SHELL.default)
+    chosen = list(map(str, _values(engine_option, table.get("engine", list(own) or usual))))
     if idle := [engine for engine in own if engine not in chosen]:
         raise BadInput(f"there is a table [{idle[0]}], but `engine` does not name {idle[0]}")
     for name in all_options():
@@ -120,7 +121,9 @@ def _read(typed: Table, folder: Path) -> Spec:
     if not has_model and (unscored := [name for name in (objective, *limits) if FIGURES[name].needs_model]):
         raise BadInput(f"{unscored[0]} is measured on a network: give `model` and `inputs`")
 
-    points = [point for engine, merged in tables.items() for point in _points(engine, merged)]
+    points = [
+        p for engine, merged in tables.items() for shell in _shells(merged) for p in _points(engine, shell, merged)
+    ]
     _refuse_over(len(points))
     spec = Spec(
         folder,
@@ -135,9 +138,11 @@ def _read(typed: Table, folder: Path) -> Spec:
         objective,
         limits,
     )
-    settings = [option.name for option in SHELL_SETTINGS if any(option.name in merged for merged in tables.values())]
-    if settings and not any(point.design.has_shell for point in spec.points):
-        raise BadInput(f'{settings[0]} is a setting of the shell: add shell = "axi"')
+    used = {OUTPUTS.name, SHELL.name, SCAN.name}.union(*(point.design.as_dict() for point in spec.points))
+    for name in (name for name in all_options() if name not in used and any(name in t for t in tables.values())):
+        if shells := " or ".join(f'"{shell}"' for shell, names in SETTINGS.items() if name in names):
+            raise BadInput(f"{name} is a setting of the shell: add shell = {shells}")
+        raise BadInput(f"an NPU has no option {name!r}")
     if has_model and any(point.design.has_shell for point in spec.points):
         raise BadInput("a shell's energy cannot be measured on the gates: leave out `shell`, or the model")
     check_settings(DEFAULT_PERIOD_NS, spec.platform)
@@ -232,11 +237,17 @@ def _values(option: Option, given: object) -> list[Value]:
     return list(dict.fromkeys(map(option.read, items)))
 
 
-def _points(engine: str, table: Table) -> Iterator[Point]:
+def _shells(table: Table) -> list[str]:
+    return list(map(str, _values(SHELL, table.get(SHELL.name, SHELL.default))))
+
+
+def _points(engine: str, shell: str, table: Table) -> Iterator[Point]:
+    if shell != NPU and not options_of(engine, shell):
+        shell = SHELL.default
     axes: dict[str, list[Value]] = {}
-    for name, option in options_of(engine).items():
+    for name, option in options_of(engine, shell).items():
         try:
-            axes |= {name: _values(option, table[name])} if name in table else {}
+            axes |= {name: _values(option, table[name])} if name in table and option != SHELL else {}
         except BadInput as error:
             others = f" (a table [{engine}] can give that engine its own {name})"
             raise BadInput(f"for {engine}, {error}{others if engine != DEFAULT_ENGINE else ''}") from error
@@ -247,9 +258,7 @@ def _points(engine: str, table: Table) -> Iterator[Point]:
     _refuse_over(math.prod(map(len, axes.values())) * len(periods) * len(plans))
     for values, period, plan in itertools.product(itertools.product(*axes.values()), periods, plans):
         options: dict[str, Any] = dict(zip(axes, values, strict=True))
-        if options.get(SHELL.name, SHELL.default) == SHELL.default:
-            options |= dict.fromkeys(setting.name for setting in SHELL_SETTINGS)
-        yield Point(Design(engine, **options), period, _file(table, "model"), plan)
+        yield Point(Design(engine, shell=shell, **options), period, _file(table, "model"), plan)
 
 
 def _refuse_over(count: int) -> None:

@@ -49,6 +49,8 @@ def project(
         raise BadInput("clocks and energy depend on the data: give the model's input with --input")
     if (engine_area_mm2 is None) != (engine_energy_mj is None):
         raise BadInput("give both the engine's area and its energy, or neither")
+    if design and design.is_npu:
+        raise BadInput("project models the system around `--shell axi`, not an NPU")
     design = (design or Design()).replace(shell="axi")
     engine = None
     if engine_area_mm2 is not None:

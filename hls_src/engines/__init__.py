@@ -21,12 +21,21 @@ POLICIES = Subset("policies", POLICY_NAMES, POLICY_NAMES, "Early exits to build:
 
 
 @dataclass(frozen=True)
+class InNpu:
+    """An engine as the array of an NPU: the bit planes that a lane takes in a clock, and its options there."""
+
+    planes: int
+    options: tuple[Option, ...]
+
+
+@dataclass(frozen=True)
 class Engine:
     """An engine's name and the design options it takes, `groups` and `lanes` among them."""
 
     name: str
     summary: str
     options: tuple[Option, ...]
+    in_npu: InNpu | None = None
 
 
 @functools.cache

@@ -15,9 +15,10 @@ This file imports neither MyHDL nor NumPy, because `dexgen --help` reads it.
 from dexgen.options import Choice, Integer
 
 OUTPUTS = Integer("outputs", 1, 1, 32, "Engines that share one activation stream.")
-SHELL = Choice("shell", "none", ("none", "axi"), "Wrap the engines in a block that runs whole layers.")
+NO_SHELL, AXI, NPU = "none", "axi", "npu"
+SHELL = Choice("shell", NO_SHELL, (NO_SHELL, AXI, NPU), "A block around the engines: axi runs layers, npu networks.")
 SHELL_SETTINGS = (
-    Choice("bus", "128", ("64", "128", "256", "512"), "Bits of the shell's AXI4-Streams."),
+    Choice("bus", "128", ("64", "128", "256", "512"), "Bits of data on the shell's AXI ports."),
     Integer("buffer_kib", 576, 1, 8192, "The shell's activation buffer."),
     Integer("front_end_kib", 16, 0, 1024, "Line buffers of the shell's front end; 0 leaves it out."),
 )

@@ -5,6 +5,8 @@ from dexgen.config import config_text, load_design
 from dexgen.design import Design
 from dexgen.engines import engines
 from dexgen.errors import BadInput
+from dexgen.npu.design import npu_of
+from dexgen.npu.shape import Npu
 
 
 def test_the_default_is_the_papers_processing_element():
@@ -86,3 +88,41 @@ def test_bad_configs(tmp_path, text, cause):
 def test_a_written_config_reads_back(tmp_path, engine):
     (tmp_path / "a.toml").write_text(config_text(Design(engine)))
     assert load_design(tmp_path / "a.toml") == Design(engine)
+
+
+def test_an_npu_has_its_own_engine_and_defaults(tmp_path):
+    assert npu_of(Design(shell=" NPU ")) == Npu()
+    assert npu_of(Design("parallel", shell="npu")) == Npu(lanes=8, planes=8, policies=("skip",))
+    small = Design(shell="npu", groups=8, lanes=16, sram_kib=16)
+    assert npu_of(small) == Npu(groups=8, lanes=16, requantizers=1, sram_kib=16, bus=64)
+    assert (small.is_npu, small.has_shell, small.has_axi_shell, str(small)) == (
+        True,
+        True,
+        False,
+        "stream 8x16 NPU, 16 KiB",
+    )
+    (tmp_path / "a.toml").write_text(config_text(small))
+    assert load_design(tmp_path / "a.toml") == small
+    assert Design("parallel", shell="npu", groups=128).core == Design("parallel", groups=128, lanes=8, tile=28)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"engine": "dex"}, "the engine of an NPU must be stream or parallel, not dex"),
+        ({"groups": 48}, "groups must be a power of two from 8 to 128, not 48"),
+        ({"engine": "parallel", "lanes": 64}, "lanes must be a whole number from 2 to 16, not 64"),
+        ({"requantizers": 32}, "requantizers must be at most 16 in an NPU of 64 groups, not 32"),
+        ({"groups": 8, "bus": 128}, "bus must be at most 64 in an NPU of 8 groups, not 128"),
+        ({"outputs": 2}, "an NPU has no option 'outputs': only groups, lanes,"),
+        ({"buffer_kib": 8}, "an NPU has no option 'buffer_kib'"),
+        ({"shell": None, "sram_kib": 64}, "sram_kib is a setting of the NPU: it needs `--shell npu`"),
+        (
+            {"engine": "stream", "shell": "axi", "sram_kib": 64},
+            "sram_kib is a setting of the shell: it needs `--shell npu`",
+        ),
+    ],
+)
+def test_what_an_npu_refuses(options, message):
+    with pytest.raises(BadInput, match=message):
+        Design(**{"shell": "npu", **options})

@@ -6,26 +6,33 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dexgen.codes import PLANES
-from dexgen.engines import Engine
+from dexgen.engines import Engine, InNpu
 from dexgen.engines.array.shape import CODING, FILTERS, MULTIPLIERS, PIPELINE, Array, tile_option
+from dexgen.npu.options import GROUPS, TILE
 from dexgen.options import Integer, Subset
 
 if TYPE_CHECKING:
     from dexgen.design import Design
 
+_POLICIES = Subset(
+    "policies", ("skip",), ("skip",), "skip, which drops low activation bits and takes no logic, or none."
+)
+_CODING = replace(CODING, words=(*CODING.words, MULTIPLIERS))
+
 ENGINE = Engine(
     "parallel",
     "Bit-parallel weight-stationary INT8 array: the baseline",
     (
-        Integer("groups", 6, 1, 64, "Groups of lanes."),
+        Integer("groups", 6, 1, 128, "Groups of lanes."),
         Integer("lanes", 72, 2, 128, "Lanes in a group."),
-        Subset("policies", ("skip",), ("skip",), "skip, which drops low activation bits and takes no logic, or none."),
+        _POLICIES,
         FILTERS,
         tile_option(32),
-        replace(CODING, words=(*CODING.words, MULTIPLIERS)),
+        _CODING,
         PIPELINE,
         Integer("banks", 8, 1, 8, "Weights stored in each lane; a long filter takes a clock for each that it fills."),
     ),
+    InNpu(PLANES, (GROUPS, Integer("lanes", 8, 2, 16, "Lanes in a group."), _POLICIES, TILE, _CODING)),
 )
 
 

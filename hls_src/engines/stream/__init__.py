@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from dexgen.engines import POLICIES, Engine
+from dexgen.engines import POLICIES, Engine, InNpu
 from dexgen.engines.array.shape import CODING, FILTERS, PIPELINE, Array, tile_option
+from dexgen.npu.options import GROUPS, TILE
 from dexgen.options import Integer
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ ENGINE = Engine(
         CODING,
         PIPELINE,
     ),
+    InNpu(1, (GROUPS, Integer("lanes", 64, 16, 128, "Lanes in a group."), POLICIES, TILE, CODING)),
 )
 
 

@@ -1,0 +1,1 @@
+"""What the NPU must do, and the means to run it."""

@@ -1,0 +1,174 @@
+"""From stages to programs.
+
+`search` cuts the stages into `cascades` and `tiling`s by their `demands`. Those write a `listing`, `allocation`
+gives its buffers addresses, and `ordering` makes three lists of it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dexgen.compiler.npu.costs import USUAL_PLANES
+from dexgen.compiler.npu.scheduling.allocation import Fragmented, allocate_sram, pack_low
+from dexgen.compiler.npu.scheduling.demands import Outline
+from dexgen.compiler.npu.scheduling.listing import Buffer, Constants, Kind, Listing, Place
+from dexgen.compiler.npu.scheduling.ordering import three_lists
+from dexgen.compiler.npu.scheduling.search import Step, TooSmall, search
+from dexgen.compiler.npu.stages import Stage, Storage
+from dexgen.errors import BadInput
+from dexgen.npu.commands import COMPUTE, TRANSFER, Program
+from dexgen.npu.shape import AXI_ADDRESS_BITS, Memory, Npu
+
+Segments = Sequence[Sequence[Stage]]
+Ints = NDArray[np.int64]
+
+MOST_COMMANDS = 2**21
+_ARENA_ALIGNMENT = 64
+_SHRINK = 0.96
+"""Of the SRAM that the search may count on, each time that its buffers leave gaps too small to use."""
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """A program for each segment. Loads from the network have offsets into `constants`."""
+
+    programs: tuple[Program, ...]
+    constants: bytes
+    offsets: Mapping[Storage, int]
+    """In the arena, of the shared storages. Nothing else ever overwrites those."""
+    arena_bytes: int
+    sram_bytes: int
+    """The most that is in use at once, without constants that have come early."""
+    owners: tuple[tuple[Ints, Ints, Ints], ...]
+    """For each program's computes, loads and stores: the index in its segment of the stage that each serves."""
+    sram_in_use: tuple[Ints, ...]
+    """At each compute of each program."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Of one inference, by formula. Bytes in the SRAM include those that transfers read and write."""
+
+    clocks: float
+    bytes_read: float
+    bytes_written: float
+    sram_bytes_read: float
+    sram_bytes_written: float
+
+
+def _crossing(segments: Segments, shared: Sequence[Storage]) -> list[Storage]:
+    """`shared`, and whatever else two segments use."""
+    used = (dict.fromkeys(i.storage for stage in stages for i in (*stage.inputs, stage.output)) for stages in segments)
+    counts = Counter(storage for storages in used for storage in storages if storage.content is None)
+    return list(dict.fromkeys([*shared, *(storage for storage, count in counts.items() if count > 1)]))
+
+
+def _steps(
+    outlines: Sequence[Outline], shared: Sequence[Storage], npu: Npu, memory: Memory, room: int, cascading: bool
+) -> list[Step]:
+    try:
+        return search(outlines, set(shared), memory, room, cascading)
+    except TooSmall as error:
+        stage, needed = error.stage, error.needed * npu.sram_bytes // room
+    while True:  # A later stage may need more still.
+        try:
+            search(outlines, set(shared), memory, needed, cascading=False)
+            break
+        except TooSmall as error:
+            stage, needed = error.stage, max(error.needed, needed + 1024)
+    kib = max(-(-needed // 1024), npu.sram_kib + 1)
+    raise BadInput(f"{stage} needs {kib} KiB of SRAM, and the design has {npu.sram_kib}: raise --sram-kib")
+
+
+def estimate(
+    segments: Segments,
+    shared: Sequence[Storage],
+    npu: Npu,
+    memory: Memory,
+    planes: float | Mapping[str, float] = USUAL_PLANES,
+) -> Estimate:
+    """What `schedule` would come to, without making its commands.
+
+    `planes` is what a beat of unsigned inputs takes, in all stages or by their names. Raises as `schedule` does.
+    """
+    totals, crossing = np.zeros(5), _crossing(segments, shared)
+    for stages in segments:
+        each = [planes.get(stage.name, USUAL_PLANES) if isinstance(planes, Mapping) else planes for stage in stages]
+        outlines = [Outline(stage, npu, own) for stage, own in zip(stages, each, strict=True)]
+        totals[0] += memory.latency  # For the first commands.
+        for step in _steps(outlines, crossing, npu, memory, npu.sram_bytes, True):
+            stored, work = step.demand.stored, step.demand.work
+            read = step.demand.moved - stored
+            totals += step.clocks, read, stored, work.read + stored, work.written + read
+    return Estimate(*totals.tolist())
+
+
+def _listing(
+    stages: Sequence[Stage],
+    outside: Mapping[Storage, Buffer],
+    npu: Npu,
+    memory: Memory,
+    constants: Constants,
+    cascading: bool,
+) -> Listing:
+    """With addresses in the SRAM."""
+    outlines, room = [Outline(stage, npu, USUAL_PLANES) for stage in stages], npu.sram_bytes
+    while True:
+        steps = _steps(outlines, list(outside), npu, memory, room, cascading)
+        if (count := sum(step.demand.commands for step in steps)) > MOST_COMMANDS:
+            raise BadInput(
+                f"in {npu.sram_kib} KiB of SRAM the network takes {count:,.0f} commands, over the limit of "
+                f"{MOST_COMMANDS:,}: raise --sram-kib or --groups"
+            )
+        listing = Listing(npu, constants, outside)
+        for step in steps:
+            step.group.emit(listing, step.resident)
+        try:
+            allocate_sram([buffer for buffer in listing.buffers if buffer.place == Place.SRAM], npu.sram_bytes)
+        except Fragmented:
+            room = int(room * _SHRINK)
+        else:
+            return listing
+
+
+def _sram_in_use(listing: Listing) -> Ints:
+    changes = np.zeros(len(listing.commands) + 1, np.int64)
+    for buffer in (buffer for buffer in listing.buffers if buffer.place == Place.SRAM):
+        changes[[buffer.first, buffer.last + 1]] += buffer.size, -buffer.size
+    return changes.cumsum().take([at for at, command in enumerate(listing.commands) if command.kind == Kind.COMPUTE])
+
+
+def schedule(
+    segments: Segments, shared: Sequence[Storage], npu: Npu, memory: Memory, cascading: bool = True
+) -> Schedule:
+    """Programs that run `segments`, each of which is stages in an order that is right.
+
+    The host reads or writes `shared`. Without `cascading`, each stage ends before the next starts.
+    Raises `BadInput` if the SRAM is too small, and says how much is needed.
+    """
+    outside, start, constants = {}, 0, Constants()
+    for storage in _crossing(segments, shared):
+        outside[storage] = Buffer(storage.size, Place.ARENA, address=start)
+        start += storage.size + -storage.size % _ARENA_ALIGNMENT
+    listings = [_listing(stages, outside, npu, memory, constants, cascading) for stages in segments]
+    spilled = ([buffer for buffer in listing.buffers if buffer.place == Place.ARENA] for listing in listings)
+    arena_bytes = max((pack_low(buffers, start, 1 << 62) for buffers in spilled), default=start)
+    if arena_bytes >> AXI_ADDRESS_BITS - 1:
+        raise BadInput(f"the network needs an arena of {arena_bytes:,} bytes, over the limit of 2 GiB")
+    content = constants.laid_out(listings)
+    programs, owners = [], []
+    for listing in listings:
+        lists = three_lists(listing.commands, memory)
+        formats = zip((COMPUTE, TRANSFER, TRANSFER), lists, strict=True)
+        programs.append(Program(*(form.records([command.fields for command in own]) for form, own in formats)))
+        computes, loads, stores = (np.array([command.stage for command in own], np.int64) for own in lists)
+        owners.append((computes, loads, stores))
+    in_use = tuple(map(_sram_in_use, listings))
+    offsets = {storage: buffer.address for storage, buffer in outside.items()}
+    peak = max((int(each.max(initial=0)) for each in in_use), default=0)
+    return Schedule(tuple(programs), content, offsets, arena_bytes, peak, tuple(owners), in_use)

@@ -1,0 +1,124 @@
+"""What a way of running some stages asks of the NPU, and the clocks that follow from that."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dexgen.compiler.npu.costs import COMMAND_CLOCKS, Work, constant_bytes, pass_length, sweep_work
+from dexgen.compiler.npu.scheduling.chunks import LONGEST, block_shape, chunks_of
+from dexgen.compiler.npu.scheduling.footprints import Ints, reaches
+from dexgen.compiler.npu.stages import Image, Stage, Sweep
+from dexgen.npu.commands import COMPUTE
+from dexgen.npu.shape import Memory, Npu
+
+
+class Demand(NamedTuple):
+    """`space` is the SRAM that it needs beside the images that stay there whole."""
+
+    space: int
+    work: Work
+    weights: float
+    """Bytes of constants loaded. Only these can be fetched before the stages start."""
+    loaded: float
+    """Bytes of images."""
+    stored: float
+    commands: float
+    waiting: float = 0
+    """Clocks of transfers that no computing hides, whatever the room."""
+    opening: float = 0
+    """Bytes of constants that it must wait for at its start."""
+    swaps: float = 0
+    """How often the next constants take the place of those in use."""
+    swap_bytes: float = 0
+    """The spare SRAM with which it would never wait for them."""
+
+    @property
+    def moved(self) -> float:
+        return self.weights + self.loaded + self.stored + self.commands * COMPUTE.size
+
+    def clocks(self, memory: Memory, spare: float, prefetched: float) -> tuple[float, float]:
+        """With `spare` bytes of SRAM, and `prefetched` bytes of constants there already. Also those of the next."""
+        rate = memory.bytes_per_clock
+        waiting = self.waiting + max(0, self.opening - prefetched) / rate
+        if self.swap_bytes > spare:
+            waiting += self.swaps * (memory.latency + (self.swap_bytes - spare) / rate)
+        transfers = self.moved - min(prefetched, self.weights)
+        clocks = max(self.work.clocks + waiting, transfers / rate)
+        return clocks, min(max(spare, self.swap_bytes), prefetched + clocks * rate - self.moved)
+
+
+def ladder(most: int) -> list[int]:
+    """Numbers of equal pieces to try for `most` things, from 1 to that, each about 1.4 times the last."""
+    sizes = {math.ceil(most / 2 ** (step / 2)) for step in range(2 * most.bit_length() + 1)}
+    return sorted({-(-most // size) for size in sizes})
+
+
+def total(works: Iterator[Work] | Sequence[Work]) -> Work:
+    return Work(*map(sum, zip(*works, strict=True)))
+
+
+class Outline:
+    """What the search asks about one stage again and again, worked out once."""
+
+    def __init__(self, stage: Stage, npu: Npu, planes: float) -> None:
+        self.stage, self.npu, self.planes = stage, npu, planes
+        sets: dict[object, list[Sweep]] = {}
+        for sweep in stage.sweeps:
+            sets.setdefault(sweep.filters, []).append(sweep)
+        self.sets = list(sets.values())
+        """The sweeps, by the constants that they share."""
+        self.set_bytes = [constant_bytes(npu, sweeps[0]) for sweeps in self.sets]
+        self.constant_bytes = sum(self.set_bytes)
+        self.reaches = reaches(stage)
+        kinds = {_kind(sweep): sweep for sweep in stage.sweeps}
+        self.kinds = [(kinds[kind], count) for kind, count in Counter(map(_kind, stage.sweeps)).items()]
+        """One of each kind of sweep that costs the same, and how many there are."""
+        self._work: dict[tuple[int, ...], tuple[Work, float]] = {}
+
+    @cached_property
+    def rows_read(self) -> dict[Image, tuple[Ints, Ints]]:
+        """For each input, with p rows of the output done: the first row still to be read, and the end of those read."""
+        done = np.arange(self.stage.output.height + 1)
+        return {
+            image: (down(done, np.full_like(done, done[-1]))[0], down(np.zeros_like(done), done)[1])
+            for image, (down, _) in self.reaches.items()
+        }
+
+    def chunk_count(self, sweep: Sweep, most: int) -> int:
+        if not sweep.filters:
+            return 1
+        return len(chunks_of(sweep.taps, sweep.filters.digits, most, pass_length(self.npu, sweep.opcode)))
+
+    def work(self, down: int, along: int = 1, most: int = LONGEST, tile: int = 0) -> tuple[Work, float]:
+        """Of the output in `down` by `along` pieces, and windows in chunks of `most`. Also its computes.
+
+        `tile` limits the pixels of a compute.
+        """
+        if (key := (down, along, most, tile)) not in self._work:
+            works, commands = [], 0.0
+            for sweep, count in self.kinds:
+                parts = (high := min(down, sweep.rows)) * (wide := min(along, sweep.columns))
+                chunks, blocks = self.chunk_count(sweep, most), None
+                if chunks > 1 or tile:
+                    shape = -(-sweep.rows // high), -(-sweep.columns // wide)
+                    block = block_shape(*shape, tile or self.npu.tile)
+                    blocks = -(-shape[0] // block[0]) * -(-shape[1] // block[1])
+                each = sweep_work(self.npu, sweep, sweep.rows * sweep.columns / parts, self.planes, blocks)
+                computes = chunks * (blocks or 1)
+                each = each._replace(clocks=each.clocks + (computes - 1) * COMMAND_CLOCKS)
+                works.append(Work(*(count * parts * value for value in each)))
+                commands += count * parts * computes
+            self._work[key] = total(works), commands
+        return self._work[key]
+
+
+def _kind(sweep: Sweep) -> tuple[object, ...]:
+    digits, steps = sweep.filters.digits if sweep.filters else 0, (sweep.output.y_step, sweep.output.x_step)
+    operands = (sweep.source.image, sweep.second is None, digits, *sweep.settings.items())
+    return sweep.opcode, sweep.rows, sweep.columns, sweep.count, sweep.taps, steps, *operands

@@ -1,0 +1,125 @@
+"""Which bytes of its inputs a part of a stage reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dexgen.compiler.npu.stages import Access, Image, Stage, Sweep
+from dexgen.npu.commands import Opcode
+
+Ints = NDArray[np.int64]
+NOWHERE = 1 << 40
+"""Where a span that is empty starts."""
+
+
+class Box(NamedTuple):
+    """Some rows of an image, and the same `span` of bytes in each."""
+
+    rows: range
+    span: range
+
+    @property
+    def size(self) -> int:
+        return len(self.rows) * len(self.span)
+
+
+class Part(NamedTuple):
+    """A rectangle of a sweep's pixels."""
+
+    sweep: Sweep
+    rows: range
+    columns: range
+
+    @property
+    def pixels(self) -> int:
+        return len(self.rows) * len(self.columns)
+
+    def corner(self, access: Access) -> tuple[int, int]:
+        """The row and byte of its first pixel."""
+        return access.y + self.rows.start * access.y_step, access.x + self.columns.start * access.x_step
+
+    def box(self, access: Access, rows: int, width: int) -> Box:
+        """Around its pixels, if each covers `rows` rows of `width` bytes."""
+        y, x = self.corner(access)
+        height, length = (len(self.rows) - 1) * access.y_step + rows, (len(self.columns) - 1) * access.x_step + width
+        return Box(range(y, y + height), range(x, x + length))
+
+    def blocks(self, rows: int, columns: int) -> Iterator[Part]:
+        for top in range(0, len(self.rows), rows):
+            for left in range(0, len(self.columns), columns):
+                yield Part(self.sweep, self.rows[top : top + rows], self.columns[left : left + columns])
+
+
+def overlap(a: range, b: range) -> range:
+    return range(max(a.start, b.start), min(a.stop, b.stop))
+
+
+def whole(image: Image) -> Box:
+    return Box(range(image.height), range(image.row_bytes))
+
+
+def valid_box(sweep: Sweep) -> Box:
+    """What is not padding, in a sweep's source."""
+    rows, span = whole(sweep.source.image)
+    return Box(
+        rows if sweep.valid_rows is None else overlap(rows, sweep.valid_rows),
+        span if sweep.valid_bytes is None else overlap(span, sweep.valid_bytes),
+    )
+
+
+def tap_bytes(sweep: Sweep, run: int) -> int:
+    return run if sweep.opcode == Opcode.CONVOLVE else sweep.count
+
+
+def second_bytes(sweep: Sweep) -> int:
+    return 1 if sweep.settings.get("second_is_shared") else sweep.count
+
+
+def part_within(sweep: Sweep, box: Box) -> Part:
+    """The pixels whose output starts in `box`."""
+
+    def within(wanted: range, first: int, step: int, count: int) -> range:
+        step = max(step, 1)
+        return overlap(range(count), range(-((first - wanted.start) // step), -((first - wanted.stop) // step)))
+
+    out = sweep.output
+    return Part(
+        sweep, within(box.rows, out.y, out.y_step, sweep.rows), within(box.span, out.x, out.x_step, sweep.columns)
+    )
+
+
+class Reach:
+    """Along one axis, what ranges of a stage's output read of one image."""
+
+    def __init__(self, accesses: set[tuple[int, ...]]) -> None:
+        """Each is the output's start and step, the count, and the input's start, step, extent and valid range."""
+        self._accesses = np.array(sorted(accesses), np.int64).T
+
+    def __call__(self, starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+        """Where the reads start and stop for each range. Those of one that reads nothing are `NOWHERE` and 0."""
+        origin, pitch, count, first, step, extent, least, most = self._accesses
+        begin = np.maximum(-((origin - starts[:, None]) // pitch), 0)
+        end = np.minimum(-((origin - stops[:, None]) // pitch), count)
+        low, high = np.maximum(first + begin * step, least), np.minimum(first + (end - 1) * step + extent, most)
+        reads = (begin < end) & (low < high)
+        return np.where(reads, low, NOWHERE).min(axis=1), np.where(reads, high, 0).max(axis=1)
+
+
+def reaches(stage: Stage) -> dict[Image, tuple[Reach, Reach]]:
+    """For each input, along its rows and along the bytes of a row."""
+    found: dict[Image, tuple[set[tuple[int, ...]], set[tuple[int, ...]]]] = {i: (set(), set()) for i in stage.inputs}
+    for sweep in stage.sweeps:
+        taps, out = sweep.taps, sweep.output
+        window = (taps.rows - 1) * taps.y_step + 1, (taps.columns - 1) * taps.x_step + tap_bytes(sweep, taps.run)
+        reads = [(sweep.source, window, valid_box(sweep))]
+        if sweep.second:
+            reads.append((sweep.second, (1, second_bytes(sweep)), whole(sweep.second.image)))
+        for access, (height, width), (rows, span) in reads:
+            down, along = found[access.image]
+            down.add((out.y, max(out.y_step, 1), sweep.rows, access.y, access.y_step, height, rows.start, rows.stop))
+            along.add((out.x, max(out.x_step, 1), sweep.columns, access.x, access.x_step, width, span.start, span.stop))
+    return {image: (Reach(down), Reach(along)) for image, (down, along) in found.items()}

@@ -75,18 +75,21 @@ class Dequantize(Conversion):
 
 @dataclass(frozen=True, eq=False)
 class Softmax(Conversion):
-    """Of `beta * x` in floating point: over `axis`, or with `onwards` over it and all later axes together."""
+    """Of `beta * x` in floating point: over `axis`, or with `onwards` over it and all later axes together.
+
+    It is worked out in float64 and rounded once, so that every processor and the C runtime give the same result.
+    """
 
     axis: int
     beta: float = 1.0
     onwards: bool = False
 
     def __call__(self, *inputs: NDArray[Any]) -> NDArray[Any]:
-        x = inputs[0] * self.beta
+        x = inputs[0].astype(np.float64) * self.beta
         axes = tuple(range(range(x.ndim)[self.axis], x.ndim)) if self.onwards else self.axis
         with np.errstate(all="ignore"):
             powers = np.exp(x - x.max(axes, keepdims=True, initial=-np.inf))
-            return np.asarray(powers / powers.sum(axes, keepdims=True))
+            return np.asarray(powers / powers.sum(axes, keepdims=True), inputs[0].dtype)
 
 
 @dataclass(frozen=True, eq=False)

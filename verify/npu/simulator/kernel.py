@@ -6,13 +6,13 @@ Inner loops run over slices from index 0, and narrow each result at once, so tha
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from dexgen.codes import RELU, SIGN
 from dexgen.npu.commands import Combine, Opcode, Region
 from dexgen.npu.registers import Error
 from dexgen.npu.shape import BIAS_ROWS, DIGIT_BITS
+from dexgen.support.compiled import inner, kernel
 
 Bytes = NDArray[np.uint8]
 Shorts = NDArray[np.int16]
@@ -26,8 +26,9 @@ VECTORS = _BIASES + 4
 _DEPTHWISE, _MAXIMUM, _ARENA = int(Opcode.DEPTHWISE), int(Opcode.MAXIMUM), int(Region.ARENA)
 _ADD, _MULTIPLY = int(Combine.ADD), int(Combine.MULTIPLY)
 _COMMAND, _SRAM, _DEADLOCK = int(Error.COMMAND), int(Error.SRAM), int(Error.DEADLOCK)
-_i16, _i32 = np.int16, np.int32
-_inner = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+_i16: Any = np.int16
+_i32: Any = np.int32
+_i64: Any = np.int64
 
 
 class Array(NamedTuple):
@@ -51,7 +52,7 @@ class Scratch(NamedTuple):
     """Rows of a number for each filter."""
 
 
-@njit(cache=True, nogil=True, _nrt=False)
+@kernel
 def run(
     array: Array,
     computes: Any,
@@ -94,7 +95,7 @@ def run(
     return 0
 
 
-@_inner
+@inner
 def _transfer(t: Any, storing: int, network: Bytes, arena: Bytes, sram: Bytes) -> None:
     for number in range(t.runs):
         offset, inside = t.offset + number * t.offset_step, sram[t.address + number * t.address_step :]
@@ -110,7 +111,7 @@ def _transfer(t: Any, storing: int, network: Bytes, arena: Bytes, sram: Bytes) -
                 inside[i] = constant[i]
 
 
-@_inner
+@inner
 def _compute(c: Any, array: Array, sram: Bytes, planes: Bytes, scratch: Scratch) -> bool:
     filters, fan_in, skip = c.filters, c.fan_in, c.skip if array.skips else 0
     across = c.opcode == _DEPTHWISE or c.opcode == _MAXIMUM
@@ -144,7 +145,7 @@ def _compute(c: Any, array: Array, sram: Bytes, planes: Bytes, scratch: Scratch)
     return True
 
 
-@_inner
+@inner
 def _read_constants(c: Any, array: Array, sram: Bytes, scratch: Scratch) -> None:
     groups, filters, fan_in, vectors = array.groups, c.filters, c.fan_in, scratch.vectors
     filter_step, element_step = (1, filters) if c.opcode == _DEPTHWISE else (fan_in, 1)
@@ -167,21 +168,21 @@ def _read_constants(c: Any, array: Array, sram: Bytes, scratch: Scratch) -> None
             vectors[_SHIFTS, f] = sram[c.scales + 4 * groups + f] & 63
 
 
-@_inner
+@inner
 def _column(rows: Bytes, f: int, groups: int) -> int:
     """Filter f's bytes in four rows, lowest first."""
     value = 0
     for byte in range(4):
-        value += np.int64(rows[byte * groups + f]) << 8 * byte
+        value += _i64(rows[byte * groups + f]) << 8 * byte
     return value
 
 
-@_inner
+@inner
 def _round_ring(offset: int, ring: int) -> int:
     return offset % ring if 0 < ring <= offset else offset
 
 
-@_inner
+@inner
 def _gather(c: Any, pixel: int, run: int, size: int, skip: int, sram: Bytes, window: Shorts) -> bool:
     """`size` inputs, as numbers, from taps of `run` bytes."""
     r, column = divmod(pixel, c.columns)
@@ -210,7 +211,7 @@ def _gather(c: Any, pixel: int, run: int, size: int, skip: int, sram: Bytes, win
     return True
 
 
-@_inner
+@inner
 def _planes(beat: Shorts, skip: int) -> int:
     """From the highest that the beat uses, down to plane `skip`."""
     ones, signs = _i16(0), _i16(0)
@@ -223,7 +224,7 @@ def _planes(beat: Shorts, skip: int) -> int:
     return max(1, used - skip)
 
 
-@_inner
+@inner
 def _accumulate(c: Any, groups: int, first: int, count: int, scratch: Scratch) -> None:
     """The sums of `count` pixels of the tile, from number `first` on."""
     filters, fan_in = c.filters, c.fan_in
@@ -249,7 +250,7 @@ def _accumulate(c: Any, groups: int, first: int, count: int, scratch: Scratch) -
                     _multiply(scratch.inputs[p * fan_in :], weights[f * fan_in :], fan_in, scratch.sums, p, f, count)
 
 
-@_inner
+@inner
 def _multiply(x: Shorts, w: Shorts, n: int, sums: Sums, p: int, f: int, count: int) -> None:
     """Two windows by four filters. Sums of filters that the command lacks are spoilt."""
     x1, w1, w2, w3 = x[n:], w[n:], w[2 * n :], w[3 * n :]
@@ -264,7 +265,7 @@ def _multiply(x: Shorts, w: Shorts, n: int, sums: Sums, p: int, f: int, count: i
                 sums[p + row, f + k] += totals[k]
 
 
-@_inner
+@inner
 def _is_pruned(c: Any, array: Array, f: int, total: int, window: Shorts, weights: Shorts) -> bool:
     """Whether an output whose whole sum is `total` leaves as 0, plane by plane through the last pass."""
     across, skip = c.opcode == _DEPTHWISE, c.skip if array.skips else 0
@@ -279,7 +280,7 @@ def _is_pruned(c: Any, array: Array, f: int, total: int, window: Shorts, weights
     for plane in range(skip + (planes if may_rise else min(2, planes)) - 1, skip, -1):
         so_far, positive, negative = total, 0, 0
         for e in range(c.fan_in - first):
-            weight = np.int64(w[np.uint64(e * width)])
+            weight = _i64(w[np.uint64(e * width)])
             so_far -= (x[np.uint64(e * width)] & (1 << plane) - 1) * weight
             positive, negative = positive + max(weight, 0), negative + min(weight, 0)
         if so_far + (positive << plane) < 1 << c.prune_level:
@@ -289,14 +290,14 @@ def _is_pruned(c: Any, array: Array, f: int, total: int, window: Shorts, weights
     return False
 
 
-@_inner
+@inner
 def _output_address(c: Any, pixel: int) -> int:
     r, column = divmod(pixel, c.columns)
     row = _round_ring(c.output_row + r * c.output_row_step, c.output_ring)
     return int(c.output_base + row + column * c.output_pixel_step)
 
 
-@_inner
+@inner
 def _write_maximum(c: Any, pixel: int, window: Shorts, sram: Bytes) -> bool:
     filters, output = c.filters, sram[_output_address(c, pixel) :]
     if filters > len(output):
@@ -310,7 +311,7 @@ def _write_maximum(c: Any, pixel: int, window: Shorts, sram: Bytes) -> bool:
     return True
 
 
-@_inner
+@inner
 def _write_results(c: Any, array: Array, first: int, p: int, window: Shorts, sram: Bytes, scratch: Scratch) -> bool:
     """Of pixel p of the tile that starts at pixel `first`."""
     filters, output, sums = c.filters, sram[_output_address(c, first + p) :], scratch.sums[p]
@@ -319,10 +320,10 @@ def _write_results(c: Any, array: Array, first: int, p: int, window: Shorts, sra
         return False
     least, most = 0 if c.mode in (RELU, SIGN) else -(1 << 31), 1 if c.mode == SIGN else 1 << 31
     for f in range(filters):
-        values[f] = min(max(np.int64(sums[f]), least), most)
+        values[f] = min(max(_i64(sums[f]), least), most)
     if array.prunes and c.exits and c.prune and least == 0:
         for f in range(filters):  # An exact exit changes no result, and no bound is under the whole sum.
-            if 0 < sums[f] < 1 << c.prune_level and _is_pruned(c, array, f, np.int64(sums[f]), window, scratch.weights):
+            if 0 < sums[f] < 1 << c.prune_level and _is_pruned(c, array, f, _i64(sums[f]), window, scratch.weights):
                 values[f] = 0
     if c.raw:
         for i in range(4 * filters):
@@ -337,7 +338,7 @@ def _write_results(c: Any, array: Array, first: int, p: int, window: Shorts, sra
         half, multiplies = 128 * c.second_is_signed, c.combine == _MULTIPLY
         zero, factor = half + c.second_zero_point, c.second_multiplier
         for f in range(filters):
-            q, product = (np.int64(second[np.uint64(f * step)]) ^ half) - zero, values[f] * multipliers[f]
+            q, product = (_i64(second[np.uint64(f * step)]) ^ half) - zero, values[f] * multipliers[f]
             values[f] = product * q if multiplies else product + q * factor
     else:
         for f in range(filters):

@@ -9,6 +9,7 @@ from numba import njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 
 def kernel(function: F) -> F:
@@ -18,4 +19,4 @@ def kernel(function: F) -> F:
 
 def inner(function: F) -> F:
     """For one that only a kernel calls."""
-    return cast(F, njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    return cast(F, njit(**_INNER)(function))

@@ -54,7 +54,7 @@ typedef struct dexgen_npu {
     dexgen_network *volatile running;
     volatile dexgen_result result;
     dexgen_callback done;
-    uint32_t timeout, polls;
+    uint32_t timeout, clocks;
 } dexgen_npu;
 
 struct dexgen_network {

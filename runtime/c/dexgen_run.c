@@ -42,18 +42,20 @@ dexgen_result dexgen_start(dexgen_network *network, uint32_t program, uint32_t t
     dexgen_platform_write(context, DEXGEN_REGISTER_LOADS, entry->loads);
     dexgen_platform_write(context, DEXGEN_REGISTER_STORES, entry->stores);
     npu->done = done;
-    npu->timeout = timeout ? timeout : UINT32_MAX;
-    npu->polls = timeout;
+    npu->timeout = timeout;
+    npu->clocks = UINT32_MAX;
     npu->result = DEXGEN_BUSY;
     npu->running = network;
     dexgen_platform_write(context, DEXGEN_REGISTER_CONTROL, DEXGEN_CONTROL_START);
     return DEXGEN_OK;
 }
 
-/* A poll takes a clock at the least, so their number also ends the wait for an NPU whose counter stands still. */
+/* A poll takes a clock at the least, so a counter that stands still shows an NPU that has died. */
 static int is_late(dexgen_npu *npu)
 {
-    return get(npu, DEXGEN_REGISTER_CLOCKS) > npu->timeout || (npu->polls && !--npu->polls);
+    uint32_t before = npu->clocks;
+    npu->clocks = get(npu, DEXGEN_REGISTER_CLOCKS);
+    return npu->clocks > npu->timeout || npu->clocks == before;
 }
 
 static dexgen_result stop(const dexgen_npu *npu)
@@ -79,7 +81,7 @@ dexgen_result dexgen_poll(dexgen_npu *npu)
         result = stop(npu) == DEXGEN_STUCK ? DEXGEN_STUCK : DEXGEN_FAILED;
     } else if (status & DEXGEN_STATUS_DONE) {
         dexgen_platform_write(npu->context, DEXGEN_REGISTER_CONTROL, DEXGEN_CONTROL_ACKNOWLEDGE);
-    } else if (is_late(npu)) {
+    } else if (npu->timeout && is_late(npu)) {
         result = stop(npu);
     } else {
         return DEXGEN_BUSY;

@@ -39,9 +39,12 @@ def lower_keys(typed: Mapping[str, Any], where: str) -> dict[str, Any]:
     return table
 
 
-def load_design(config: StrPath | None = None, **overrides: object) -> Design:
-    """The design in the file `config`, if any, with those `overrides` that are not None laid over it."""
-    values = {} if config is None else read_toml(config, CONFIG_FORMAT)
+def load_design(config: StrPath | None = None, implied: Mapping[str, object] = {}, **overrides: object) -> Design:
+    """The design in the file `config`, if any, with those `overrides` that are not None laid over it.
+
+    `implied` holds for the options that neither gives.
+    """
+    values = {**implied, **({} if config is None else read_toml(config, CONFIG_FORMAT))}
     given = {name: value for name, value in overrides.items() if value is not None}
     try:
         return Design(**{**values, **given})

@@ -57,6 +57,10 @@ def show_host(report: Report) -> None:
         click.echo(f"Utilisation {report['utilisation']:.1%}; {macs:,} MACs left to the host, {share:.1%} of all")
     if counts := report.get("operators"):
         click.echo("Integer operators, not counted: " + ", ".join(f"{n} {kind}" for kind, n in counts.items()))
+    show_host_nodes(report)
+
+
+def show_host_nodes(report: Report) -> None:
     if counts := Counter(node["operator"] for node in report["host"]):
         click.echo("On the host, not counted: " + ", ".join(f"{n} {name}" for name, n in counts.most_common()))
     alike: dict[tuple[str, str], list[str]] = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +13,10 @@ from dexgen.codes import MODES
 from dexgen.constraints import DEFAULT_PERIOD_NS
 from dexgen.design import all_options, default_engine, options_of
 from dexgen.engines import DEFAULT_ENGINE, engines
+from dexgen.errors import BadInput
 from dexgen.flows.cli.guard import OUTPUT_FOLDER
+from dexgen.npu.options import checked_memory
+from dexgen.npu.shape import Memory
 from dexgen.options import Choice, Integer, Option, Switch
 from dexgen.shell import AXI, NO_SHELL, NPU, SHELL
 
@@ -72,16 +75,43 @@ def _metavar(option: Option) -> str:
     return "|".join(sorted(words, key=lambda word: int(word) if word.isdigit() else 0))
 
 
-def design_options(function: Callable[..., R]) -> Callable[..., R]:
+def memory_options(function: Callable[..., R]) -> Callable[..., R]:
+    """Add the options of an NPU's external memory. `function` receives a `memory`, which is None without them."""
+
+    @functools.wraps(function)
+    def with_memory(memory_bytes_per_clock: Any, memory_latency: Any, **arguments: Any) -> R:
+        typed = {"bytes_per_clock": memory_bytes_per_clock, "latency": memory_latency}
+        given = {name: value for name, value in typed.items() if value is not None}
+        return function(memory=checked_memory(Memory(**given)) if given else None, **arguments)
+
+    text = f"Bandwidth of an NPU's external memory.  [default: {Memory.bytes_per_clock}]"
+    bandwidth = click.option("--memory-bytes-per-clock", metavar="B", help=text)
+    text = f"Clocks that it takes to read; a write takes half.  [default: {Memory.latency}]"
+    return bandwidth(click.option("--memory-latency", metavar="N", help=text)(with_memory))
+
+
+def npu_options(function: Callable[..., R]) -> Callable[..., R]:
+    """`design_options` with `--shell npu` implied, and `--design` to take them all from a generated folder."""
+    text = "A folder from `generate`, in place of the options below."
+    folder = click.option("--design", "generated", type=PATH, metavar="DIR", help=text)
+    return folder(design_options(function, {SHELL.name: NPU}))
+
+
+def design_options(function: Callable[..., R], implied: Mapping[str, object] = {}) -> Callable[..., R]:
     """Add `--config`, `--engine` and every engine's options. `function` receives them as one `design`."""
     options = all_options()
 
     @functools.wraps(function)
-    def with_design(config: Path | None, **arguments: Any) -> R:
+    def with_design(config: Path | None, generated: Path | None = None, **arguments: Any) -> R:
         from dexgen.config import load_design
+        from dexgen.generated import open_generated
 
         given = {name: arguments.pop(name) for name in ("engine", *options)}
-        return function(design=load_design(config, **given), **arguments)
+        if generated is None:
+            return function(design=load_design(config, implied, **given), **arguments)
+        if config or any(value is not None for name, value in given.items() if value != implied.get(name)):
+            raise BadInput("--design gives all of the design's options: leave out either it or them")
+        return function(design=open_generated(generated, any_size=True).design, **arguments)
 
     decorated: Callable[..., R] = with_design
     for name, option in reversed(list(options.items())):

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from typing import cast
 
 from dexgen.errors import BadInput
-from dexgen.npu.shape import Npu
+from dexgen.npu.shape import Memory, Npu
 from dexgen.options import Choice, Integer, PowerOfTwo, Value
+from dexgen.support.values import real_number, whole_number
 
 DEFAULT_NPU_ENGINE = "stream"
 GROUPS = PowerOfTwo("groups", Npu.groups, 8, 128, "Groups of lanes.")
@@ -35,3 +36,12 @@ def fitted(values: Mapping[str, Value], given: Mapping[str, object]) -> dict[str
         if int(cast(int, fit[name])) > most:
             raise BadInput(f"{name} must be at most {most} in an NPU of {groups} groups, not {fit[name]}")
     return fit
+
+
+def checked_memory(memory: Memory | None) -> Memory:
+    """`memory`, or the default. Raises `BadInput` if it is out of range."""
+    memory = memory or Memory()
+    return Memory(
+        real_number("memory_bytes_per_clock", memory.bytes_per_clock, 1 / 64, 1024),
+        whole_number("memory_latency", memory.latency, 0, 100_000),
+    )

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dexgen.compiler.npu.timing.profile import Profile
 from dexgen.npu.registers import Error
 from dexgen.npu.shape import Memory, Npu
 
@@ -26,6 +27,8 @@ class Outcome:
     arena: bytes
     error: Error
     counters: dict[str, int]
+    profile: Profile | None = None
+    """Only the model has one."""
 
 
 class Device(ABC):

@@ -84,6 +84,7 @@ def test_a_right_program_passes(changes):
             "byte 200 of the SRAM without waiting for compute 0",
         ),
         ({"compute1": {"begin": 0, "tile": 2}}, Fault.UNWRITTEN, "compute 1 adds to sums"),
+        ({"compute1": {"scales": 200, "filters": 1}}, Fault.RACE, "byte 200 of the SRAM without waiting for compute 0"),
         ({"load0": {"run": 7}}, Fault.UNWRITTEN, "compute 0 reads byte 7 of the SRAM"),
         ({"load1": {"run": 75}}, Fault.UNWRITTEN, "byte 175"),
         ({"compute1": {"second_base": 1}}, Fault.UNWRITTEN, "byte 8"),

@@ -74,7 +74,7 @@ def follow(
             c, stage = computes[index], stages[index]
             _pixels(c, code, known, readable[stage], written[stage], state)
             if c.opcode != _MAXIMUM:  # After the writes, since it reads these for as long as it runs.
-                _constants(c, code, known, early, readable[-1], state)
+                _constants(c, code, early, readable[-1], state)
         else:
             _transfer(transfers[index + loads * (which == _STORE)], code, known, readable[-1, :0], state)
         if state.found[0]:
@@ -123,13 +123,13 @@ def _pixels(c: Any, code: int, known: Ints, readable: NDArray[np.bool_], tag: in
 
 
 @inner
-def _constants(c: Any, code: int, known: Ints, early: Ints, readable: NDArray[np.bool_], state: State) -> None:
+def _constants(c: Any, code: int, early: Ints, readable: NDArray[np.bool_], state: State) -> None:
     for row in range(c.digits * (BIAS_ROWS + c.fan_in)):
         _read(c.weights + row * state.groups, c.filters, code, early, readable, state)
     if c.end and not c.raw:
         for row in range(SCALE_ROWS):
-            _read(c.scales + row * state.groups, c.filters, code, known, readable, state)
-        _read(c.table, TABLE_BYTES * c.lookup, code, known, readable, state)
+            _read(c.scales + row * state.groups, c.filters, code, early, readable, state)
+        _read(c.table, TABLE_BYTES * c.lookup, code, early, readable, state)
 
 
 @inner

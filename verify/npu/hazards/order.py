@@ -19,7 +19,7 @@ def ordered(program: Program) -> NDArray[np.int64]:
     """The commands in an order that their waits allow, with loads as early and stores as late as they can be.
 
     A row has the list and the index; how many of each list have finished when the command starts, by its own waits,
-    those of the commands that it waits for, and those of the one before it; and the same for when it reads its weights.
+    those of the commands that it waits for, and those of the one before it; and the same for when it reads constants.
     Raises `DeadlockError`.
     """
     waits = [commands[_WAITS].tolist() for commands in (program.computes, program.loads, program.stores)]

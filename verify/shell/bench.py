@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import logging
 import random
-from collections.abc import Iterator
 from typing import Any
 
 import cocotb
@@ -16,13 +15,7 @@ from cocotb.clock import Clock
 from cocotb.triggers import ClockCycles, RisingEdge
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiResp, AxiStreamBus, AxiStreamSink, AxiStreamSource
 
-from dexgen.verify.sim.bench import Bench, Breach, HeldBeat
-
-
-def pauses(rng: random.Random, chance: float) -> Iterator[bool]:
-    """Mostly single clocks, and now and then a long burst."""
-    while True:
-        yield from [rng.random() < chance] * (40 if rng.random() < 0.02 else 1)
+from dexgen.verify.sim.bench import Bench, Breach, HeldBeat, pauses
 
 
 class AxiBench(Bench):

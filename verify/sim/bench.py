@@ -7,13 +7,21 @@ inputs and reads its `played.json`.
 from __future__ import annotations
 
 import json
+import random
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 
 class Breach(Exception):
     """The design broke the protocol."""
+
+
+def pauses(rng: random.Random, chance: float) -> Iterator[bool]:
+    """Mostly single clocks, and now and then a long burst."""
+    while True:
+        yield from [rng.random() < chance] * (40 if rng.random() < 0.02 else 1)
 
 
 class HeldBeat:
@@ -27,6 +35,9 @@ class HeldBeat:
         waiting, self.held = self.held, beat if is_held_back else None
         if waiting is not None and beat != waiting:
             raise Breach(f"{self.name} changed a beat that had not been taken")
+
+    def reset(self) -> None:
+        self.held = None
 
 
 class Bench(ABC):

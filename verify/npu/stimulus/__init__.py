@@ -1,0 +1,1 @@
+"""What `verify` gives an NPU: seeded random networks, raw commands, and programs that must fail."""

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dexgen.codes import MULTIPLIER_BITS
 from dexgen.compiler.quantization import Limits, Quantization
 from dexgen.compiler.scales import Scales
-from dexgen.shell.shape import MULTIPLIER_BITS
 
 MAX_SHIFT = 62
 ACCUMULATOR_BITS = 32

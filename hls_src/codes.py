@@ -12,6 +12,10 @@ MODE_BITS = 2
 EXIT_BITS = 3
 PLANES = 8
 MAX_WEIGHT = 127
+MULTIPLIER_BITS, SHIFT_BITS = 30, 6
+"""Of a filter's scale, in a requantizer."""
+LEVEL_BITS = 9
+"""A zero point or a limit of the output: signed, so that it covers both int8 and uint8."""
 
 
 class Exit(enum.IntEnum):

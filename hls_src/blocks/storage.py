@@ -118,3 +118,17 @@ def weight_row(width: int) -> Processes:
             q.next = d
 
     return [hold]
+
+
+@module("dexgen_shadow_row_{width}")
+def shadow_row(width: int) -> Processes:
+    """Takes d on a clock with enable high, and holds it for a weight row to take on a later one.
+
+    enable must settle before clk falls. On an ASIC it is that row's write latch, so q changes half a clock early.
+    """
+    row = gated_register(width) if target() == "fpga" else write_latch(width)
+    if target() != "fpga":
+        no_clock_gate()
+    ports = {"enable": port_in("enable"), "d": port_in("d", width), "q": port_out("q", width)}
+    instance("row", row, clk=port_in("clk"), **ports)
+    return []

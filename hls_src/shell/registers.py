@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+from dexgen.codes import LEVEL_BITS
 from dexgen.errors import BadInput
-from dexgen.shell.shape import LEVEL_BITS, MAX_STRIDE, RESCALE_BITS, RESCALE_SHIFT_BITS, SIZE_BITS, STEP_BITS
+from dexgen.shell.shape import MAX_STRIDE, RESCALE_BITS, RESCALE_SHIFT_BITS, SIZE_BITS, STEP_BITS
 
 ADDRESS_BITS, WORD_BITS = 8, 32
 

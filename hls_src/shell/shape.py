@@ -25,10 +25,7 @@ MAX_SIZE = 2**SIZE_BITS - 1
 VECTOR_BYTES = 8
 """What the front end takes or gives in a clock, and the size of a raw result."""
 RAW_VALUE_BITS = 48
-MULTIPLIER_BITS, SHIFT_BITS = 30, 6
 RESCALE_BITS, RESCALE_SHIFT_BITS = 16, 5
-LEVEL_BITS = 9
-"""A zero point or a limit of the output: signed, so that it covers both int8 and uint8."""
 LINE_BANKS = 4
 _MOST_REQUANTIZERS = 4
 _USUAL_STEPS = 4  # The clocks that a window takes on a fast engine.

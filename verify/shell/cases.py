@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.random import Generator
 
+from dexgen.codes import MULTIPLIER_BITS
 from dexgen.compiler.scales import Scales
 from dexgen.shell.registers import Error, Operation
-from dexgen.shell.shape import KERNEL, MULTIPLIER_BITS, TAPS, VECTOR_BYTES, Shape
+from dexgen.shell.shape import KERNEL, TAPS, VECTOR_BYTES, Shape
 from dexgen.verify.job import MODES, Ints, Job, Thresholds
 from dexgen.verify.shell import reference
 from dexgen.verify.shell.backend import ShellBackend

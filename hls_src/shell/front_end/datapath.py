@@ -6,7 +6,9 @@ from myhdl import always, always_comb
 
 from dexgen.blocks.decode import index_bits
 from dexgen.blocks.memory import single_port
+from dexgen.blocks.multipliers import multiplier
 from dexgen.blocks.pipeline import pipeline, stage
+from dexgen.blocks.rounding import ROUNDING_STAGES, rounder
 from dexgen.blocks.select import choice, masked, select
 from dexgen.hdl import (
     AxiStream,
@@ -24,6 +26,7 @@ from dexgen.hdl import (
     port_in,
     port_out,
     source_of,
+    unused,
     wire,
     words,
 )
@@ -37,8 +40,6 @@ from dexgen.shell.links import (
     SIZE,
     field_ports,
 )
-from dexgen.shell.results.requantizer import multiplier
-from dexgen.shell.results.rounding import ROUNDING_STAGES, rounder
 from dexgen.shell.shape import RESCALE_BITS, RESCALE_SHIFT_BITS, VECTOR_BYTES
 
 RESCALE_STAGES = 2 + ROUNDING_STAGES
@@ -62,7 +63,7 @@ def rescaler() -> Processes:
         "result": result,
         "levels": source_of(LEVELS, zero_point=0, low=-128, high=127),
     }
-    instance("rounding", rounder(width, RESCALE_SHIFT_BITS), clk=clk, loads=loads[1:], **ports)
+    unused(instance("rounding", rounder(width, RESCALE_SHIFT_BITS), clk=clk, loads=loads[1:], **ports).upcoming)
 
     @always_comb
     def add() -> None:

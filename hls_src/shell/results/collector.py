@@ -8,9 +8,10 @@ from dexgen.blocks.decode import decode, index_bits
 from dexgen.blocks.memory import is_macro, single_port
 from dexgen.blocks.pipeline import pipeline, stage
 from dexgen.blocks.queue import queue
+from dexgen.blocks.requantizer import REQUANTIZER_STAGES, requantizer
 from dexgen.blocks.select import choice, masked, select
 from dexgen.blocks.tree import add_up
-from dexgen.codes import EXIT_BITS, Exit
+from dexgen.codes import EXIT_BITS, MULTIPLIER_BITS, SHIFT_BITS, Exit
 from dexgen.hdl import (
     Bits,
     MemoryPort,
@@ -41,8 +42,7 @@ from dexgen.shell.links import (
     field_ports,
     scale_writes,
 )
-from dexgen.shell.results.requantizer import REQUANTIZER_STAGES, requantizer
-from dexgen.shell.shape import MULTIPLIER_BITS, RAW_VALUE_BITS, SHIFT_BITS, VECTOR_BYTES, Shape
+from dexgen.shell.shape import RAW_VALUE_BITS, VECTOR_BYTES, Shape
 from dexgen.shell.weights.records import COUNT_BITS
 
 COLLECTOR_STAGES = 1 + REQUANTIZER_STAGES
@@ -139,9 +139,9 @@ def collector(shape: Shape, value_bits: int, cycle_bits: int) -> Processes:
     output, counts = Bits(), [count]
     for i, (result, own) in enumerate(zip(taken, words(table, MULTIPLIER_BITS + SHIFT_BITS), strict=True)):
         ports = {"value": result[:value_bits], "multiplier": own[:MULTIPLIER_BITS], "shift": own[MULTIPLIER_BITS:]}
-        output += instance(
-            f"requantizer_{i}", requantizer(value_bits), clk=clk, loads=rounding, levels=levels, **ports
-        ).result
+        lane = instance(f"requantizer_{i}", requantizer(value_bits), clk=clk, loads=rounding, levels=levels, **ports)
+        output += lane.result
+        unused(lane.upcoming)
     for i, load in enumerate(loads[1:], 1):
         counts += stage(f"counted_{i}", clk, load, **{f"count_{i}": counts[-1]})
     value, cycles, reason = taken[0][:value_bits], taken[0][value_bits:-EXIT_BITS], taken[0][-EXIT_BITS:]

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from dexgen.codes import EXIT_BITS
+from dexgen.codes import EXIT_BITS, MULTIPLIER_BITS, SHIFT_BITS
 from dexgen.ports import Port, channel_fields
 from dexgen.shell.adapters import ACTIVATIONS
-from dexgen.shell.shape import MULTIPLIER_BITS, SHIFT_BITS, STEP_BITS, Shape
+from dexgen.shell.shape import STEP_BITS, Shape
 
 COUNT_BITS = 12
 """Of the filters in a set, and of the clocks that a window's results take."""

@@ -14,6 +14,7 @@ from typing import Any
 _HOMES = {
     "build_fpga": "fpga.implementation",
     "calibrate": "calibration.calibrating",
+    "compile_network": "npu.compiling",
     "doctor": "inventory",
     "generate": "generation",
     "infer": "network.inference",

@@ -55,7 +55,7 @@ def executor_options(default_jobs: str) -> Callable[[Callable[..., R]], Callable
 
 def _defaults(name: str) -> str:
     """The option's default; or, if they differ, each engine's, and then those that an NPU changes."""
-    shown = {}
+    shown: dict[str, str] = {}
     for shell in (NO_SHELL, AXI, NPU):
         for engine in engines():
             if option := options_of(engine, shell).get(name):

@@ -29,6 +29,7 @@ COMMANDS = {name: cli.get_command(click.Context(cli), name) for name in cli.list
 TINY = ["--groups", "1", "--lanes", "8"]
 RUNS = {
     "calibrate": ["model.onnx", "data.npz", "--uniform", "--budget", "50", *TINY],
+    "compile": ["model.onnx", "--groups", "8", "--lanes", "16"],
     "fpga": ["pe"],
     "generate": TINY,
     "infer": ["model.onnx", "x.npy", *TINY],
@@ -221,6 +222,7 @@ def test_a_strangers_file_in_a_folder_stops_a_command_before_its_work(home, name
     for path in ("loop", "loop/a", "x.npy"):
         refused("cannot write|back to itself|holds no design.json", name, "--force", **{folder.name: path})
     own = {"generate": "files.f", "run": "synth/result.json", "sweep": "results.csv", "report": "report.html"}
+    own["compile"] = "network.h"
     if name != "simulate":
         root = Path("pe" if isinstance(folder, click.Argument) else "new")
         (file := root / own.get(name, f"{name}/result.json")).parent.mkdir(parents=True, exist_ok=True)

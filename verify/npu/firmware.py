@@ -51,7 +51,7 @@ class Run:
         return {**regions, **self.entry._asdict(), **self.registers}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Observed(Outcome):
     """With what was seen at the ports between the start and the end: clocks, beats read and bytes written."""
 
@@ -102,8 +102,8 @@ class Firmware:
             if code > max(Error) or status != (0 if run.reset else Status.ERROR if code else Status.DONE):
                 raise Misbehaved(f"the NPU stopped with the status {status:#x} and the error code {code}")
             clocks = int(rows[end]["clock"] - rows[start]["clock"])
-            moved = (int(rows[last][column] - rows[start - 1][column]) for column in ("beats_read", "bytes_written"))
-            return Observed(recording.contents[arena].tobytes(), Error(code), words, clocks, *moved)
+            moved = {name: int(rows[last][name] - rows[start - 1][name]) for name in ("beats_read", "bytes_written")}
+            return Observed(recording.contents[arena].tobytes(), Error(code), words, None, clocks=clocks, **moved)
 
         return observe
 

@@ -47,6 +47,12 @@ def random_computes(npu: Npu, seed: int, count: int = 1, **fixed: int) -> Comput
     return Computes(COMPUTE.records(commands), drawer.sram, drawer.used)
 
 
+def weight_rows(npu: Npu, weights: NDArray[np.int64], biases: NDArray[np.int64]) -> NDArray[np.int64]:
+    """What the SRAM holds, in their lowest bytes, of `weights` (..., fan-in, groups) and `biases` (..., 1, groups)."""
+    coded = np.abs(weights) | (weights < 0) << 7 if npu.coding == SIGN_MAGNITUDE else weights
+    return np.concatenate([biases >> 8 * np.arange(BIAS_ROWS)[:, None], coded], axis=-2)
+
+
 class _Drawer:
     def __init__(self, npu: Npu, random: np.random.Generator, fixed: Mapping[str, int]) -> None:
         self.npu, self.random, self.fixed, self.used = npu, random, fixed, 0
@@ -158,9 +164,7 @@ class _Drawer:
             upper = max(0, digits - 2)
             weights[:upper], biases[:upper] = 0, biases[:upper] >> bits
             weights[0, 0] = self.random.integers(-1, 2, groups)
-        if self.npu.coding == SIGN_MAGNITUDE:
-            weights = np.abs(weights) | (weights < 0) << 7
-        rows = np.concatenate([biases >> 8 * np.arange(BIAS_ROWS)[:, None], weights], axis=1)
+        rows = weight_rows(self.npu, weights, biases)
         return self.place(rows), 8 if small else min(31, bits + DIGIT_BITS * (digits - 1))
 
     def results(self, c: Mapping[str, int], bits: int) -> dict[str, int]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.npu.commands import COMPUTE, TRANSFER, Opcode, Program, Region
+from dexgen.npu.commands import TRANSFER, Opcode, Program, Region
 from dexgen.npu.registers import ALIGNMENT
 from dexgen.npu.shape import Npu
 from dexgen.verify.npu.device import Entry
-from dexgen.verify.npu.random_computes import random_computes
+from dexgen.verify.npu.random_computes import Computes, random_computes
 
 _ADDRESSES = ("source_base", "second_base", "output_base", "weights", "scales", "table")
 _SPARE_BYTES = _PAGE = 4096
@@ -80,12 +80,19 @@ def _shape(rng: np.random.Generator, npu: Npu, most: int, region_bytes: int) -> 
 def random_program(
     npu: Npu, seed: int, operations: int, transfers: int = 0, spare: int = _SPARE_BYTES, **fixed: int
 ) -> RawProgram:
-    """About that many `operations` of `random_computes`, with the fields `fixed`, anywhere in the SRAM.
-
-    All that they touch is loaded first and stored last. Meanwhile that many further `transfers` work on `spare` bytes.
-    """
+    """About that many `operations` of `random_computes`, with the fields `fixed`, as `program_of` makes them."""
     rng = np.random.default_rng([seed, operations, transfers])
-    computes, sram, used = random_computes(npu, seed, operations, **fixed)
+    return program_of(random_computes(npu, seed, operations, **fixed), npu, rng, transfers, spare)
+
+
+def program_of(
+    work: Computes, npu: Npu, rng: np.random.Generator, transfers: int = 0, spare: int = _SPARE_BYTES
+) -> RawProgram:
+    """`work`, moved to anywhere in the SRAM. All that it touches is loaded first and stored last.
+
+    Meanwhile that many further `transfers` work on `spare` bytes.
+    """
+    computes, sram, used = work
     spare = min(spare, npu.sram_bytes - used) * bool(transfers)
     room = npu.sram_bytes - used - spare
     first = anywhere(rng, room)
@@ -108,7 +115,7 @@ def random_program(
     if used:
         lists.add(_STORES, offset=scratch + spare, address=base, run=used, after_computes=len(computes))
 
-    computes = computes if used else COMPUTE.records([])
+    computes = computes.copy()
     computes["after_loads"] = 1
     for name in _ADDRESSES:
         computes[name] += base

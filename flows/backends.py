@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.generated import Generated, open_generated
@@ -11,6 +14,21 @@ from dexgen.verify.backends import Backend, ModelBackend, PlayerBackend
 from dexgen.verify.shell.device import Device
 
 BACKENDS = ("model", "rtl", "gates")
+BACKEND = Choice("backend", "rtl", BACKENDS, "")
+
+
+@contextmanager
+def generated_for(subject: Design | Generated) -> Iterator[Generated]:
+    """A folder that is small enough to simulate. A design is generated into one that lasts as long as the block."""
+    if isinstance(subject, Generated):
+        subject.check_size()
+        yield subject
+        return
+    from dexgen.flows.generation import generate
+
+    with scratch_dir() as folder:
+        generate(subject, folder)
+        yield open_generated(folder)
 
 
 def _shell(design: Design, device: Device | None = None) -> Backend:
@@ -21,19 +39,18 @@ def _shell(design: Design, device: Device | None = None) -> Backend:
 
 def open_backend(on: str, subject: Design | Generated) -> Backend:
     """The backend `on` for a generated folder, or for a design, whose Verilog is then generated afresh."""
-    on = Choice("backend", "rtl", BACKENDS, "").read(on)
+    on = BACKEND.read(on)
     design = subject if isinstance(subject, Design) else subject.design
     if design.is_npu:
         raise BadInput("an NPU runs whole networks, not single layers: use `dexgen infer`, or leave out `--shell npu`")
     if on == "model":
         return _shell(design) if design.has_axi_shell else ModelBackend(design)
-    if isinstance(subject, Design):
-        from dexgen.flows.generation import generate
+    with generated_for(subject) as generated:
+        return _hardware(on, generated)
 
-        with scratch_dir() as folder:
-            generate(subject, folder)
-            return open_backend(on, open_generated(folder))
-    subject.check_size()
+
+def _hardware(on: str, subject: Generated) -> Backend:
+    design = subject.design
     if on == "gates":
         from dexgen.flows.asic.gates import gates_player
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -107,21 +107,29 @@ def _infer_quantized(
         backend, plan.layers if plan else {}, visit, network.ports[0].rows
     )
     network = set_up(network, plan.layers, backend.design) if plan else network
-    told, host_macs = time.monotonic(), 0
-    for start in range(0, len(samples), batch):
+    host_macs = 0
+    for start in progress(range(0, len(samples), batch)):
         group = [samples[index] for index in range(start, min(start + batch, len(samples)))]
         host_macs += network.advance(group, meter)
         for sample in group:
-            sink({name: _tensor(name, sample[name]) for name in network.outputs})
-        if time.monotonic() - told > _PROGRESS_S:
-            log.info(f"{start + len(group):,} of {len(samples):,} samples")
-            told = time.monotonic()
+            sink({name: tensor_of(name, sample[name]) for name in network.outputs})
     return Inference(
         {}, len(samples), meter.tallies, network.host, host_macs=host_macs, operators=network.graph.operator_counts
     )
 
 
-def _tensor(name: str, value: object) -> NDArray[Any]:
+def progress(firsts: range) -> Iterator[int]:
+    """The first sample of each batch. Now and then it logs how many are done."""
+    told = time.monotonic()
+    for first in firsts:
+        if time.monotonic() - told > _PROGRESS_S:
+            log.info(f"{first:,} of {firsts.stop:,} samples")
+            told = time.monotonic()
+        yield first
+
+
+def tensor_of(name: str, value: object) -> NDArray[Any]:
+    """`value`, an output of the model. Raises `BadInput` if it is no array of numbers."""
     if not isinstance(value, np.ndarray) or value.dtype.hasobject:
         raise BadInput(f"output {name!r} of the model is not a tensor of numbers")
     return value

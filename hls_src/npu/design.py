@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 from dexgen.design import Design
 from dexgen.engines import engines
 from dexgen.errors import BadInput
@@ -23,3 +25,11 @@ def npu_of(design: Design) -> Npu:
         coding=design.choice("coding"),
         policies=design.policies,
     )
+
+
+def design_of(npu: Npu) -> Design:
+    """A design that has these constants."""
+    options = asdict(npu) | {"bus": str(npu.bus)}
+    planes = options.pop("planes")
+    engine = next(name for name, engine in engines().items() if engine.in_npu and engine.in_npu.planes == planes)
+    return Design(engine, shell="npu", **options)

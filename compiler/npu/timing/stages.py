@@ -34,6 +34,10 @@ def utilisation(macs: int, clocks: int, npu: Npu) -> float:
     return macs / (npu.peak_macs_per_clock * clocks) if clocks else 0.0
 
 
+def total_of(stages: Sequence[StageProfile]) -> Counts:
+    return Counts(*map(sum, zip(*(stage.counts for stage in stages), strict=True)))
+
+
 class StageTotals:
     """Takes one run of a network after another."""
 

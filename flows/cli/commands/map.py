@@ -6,11 +6,16 @@ import click
 
 from dexgen.design import Design
 from dexgen.flows.cli.network import model_argument, read_shapes, shape_option, show_host
-from dexgen.flows.cli.options import design_options
+from dexgen.flows.cli.npu import show_layers
+from dexgen.flows.cli.options import design_options, memory_options
 from dexgen.flows.cli.output import Report, print_table, reporting
+from dexgen.npu.shape import Memory
 
 
 def show(report: Report) -> None:
+    if "memory" in report:
+        show_layers("One sample with no empty plane", report, ("computes", "loads", "stores", "sram_bytes"))
+        return
     details = list(dict.fromkeys(name for layer in report["layers"] for name in layer["details"]))
     totals = ("macs", "transactions", "full_cycles", "clocks")
     rows = [
@@ -34,13 +39,14 @@ def show(report: Report) -> None:
 @click.command()
 @model_argument
 @shape_option
+@memory_options
 @design_options
 @reporting(show)
-def command(model: Path, shape: tuple[str, ...], design: Design) -> Report:
+def command(model: Path, shape: tuple[str, ...], design: Design, memory: Memory | None) -> Report:
     """Cost of each layer of a model on a design, from shapes alone.
 
-    MODEL is a float or quantized .onnx file, or an INT8 .tflite file.
+    MODEL is a float or quantized .onnx file, or an INT8 .tflite file. An NPU needs a quantized one.
     """
-    from dexgen.flows.network.mapping import map_network
+    from dexgen.flows.networks import map_network
 
-    return map_network(model, design, read_shapes(shape)).as_dict()
+    return map_network(model, design, read_shapes(shape), memory).as_dict()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dexgen.compiler.npu.timing.profile import Profile
@@ -27,7 +27,7 @@ class Outcome:
     arena: bytes
     error: Error
     counters: dict[str, int]
-    profile: Profile | None = None
+    profile: Profile | None = field(default=None, kw_only=True)
     """Only the model has one."""
 
 

@@ -11,6 +11,7 @@ from dexgen.hdl import (
     Net,
     Processes,
     Wiring,
+    alias,
     bits,
     constant,
     instance,
@@ -89,3 +90,16 @@ def select(name: str, number: Wiring, inputs: Sequence[Wiring]) -> Bits:
         level = chosen + level[2 * len(pairs) :]
     unused(bits(number)[depth:])
     return level[0]
+
+
+@module("dexgen_complement_if_{width}", flatten=True)
+def complement_if(width: int) -> Processes:
+    """result = word, with every bit inverted if flip is high."""
+    flip, word, result = port_in("flip"), port_in("word", width), port_out("result", width)
+    flips = alias("flips", bits(flip) * width)
+
+    @always_comb
+    def complement() -> None:
+        result.next = word ^ flips
+
+    return [complement]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -30,6 +30,9 @@ from dexgen.hdl import (
 _CARRY_DELAY = 0.7
 _HALF_ADDER_DELAY = 0.5
 _SAME_TIME = 0.35  # Bits this close share a row of adders, which keeps the Verilog short and fast to simulate.
+
+AdderRow = Callable[[str, Sequence[Sequence[Bits]]], tuple[Iterable[Bits], Iterable[Bits]]]
+"""Places a named row of adders on two or three operands, of a bit for each adder. Returns their sums and carries."""
 
 
 class _Timed(NamedTuple):
@@ -92,29 +95,39 @@ def add_up(name: str, terms: Sequence[Wiring], width: int) -> Bits:
 
 
 def compress(columns: Sequence[Bits]) -> tuple[Bits, Bits]:
-    """Place full adders that leave two words with the columns' sum, earliest bits first (Oklobdzija's method)."""
+    """Place full adders that leave two words with the columns' sum."""
+    pairs = [join(pair).padded(2) for pair in reduce_columns(columns, _adder_row)]
+    return join(pair[0] for pair in pairs), join(pair[1] for pair in pairs)
+
+
+def _adder_row(name: str, operands: Sequence[Sequence[Bits]]) -> tuple[Iterable[Bits], Iterable[Bits]]:
+    row = half_adder() if len(operands) == 2 else full_adders(len(operands[0]))
+    adders = instance(name, row, **{port: join(operand) for port, operand in zip("abc", operands, strict=False)})
+    return bits(adders.sum), bits(adders.carry)
+
+
+def reduce_columns(columns: Sequence[Iterable[Bits]], place_row: AdderRow) -> list[list[Bits]]:
+    """The two bits or fewer that are left of each column by adders on the earliest bits (Oklobdzija's method)."""
     pairs, carries = [], list[_Timed]()
     for j, column in enumerate(columns):
         waiting = sorted([_Timed(0, bit) for bit in column] + carries, key=lambda timed: timed.arrival)
         carries, row = [], 0
         while len(waiting) > 2:
-            name = f"column_{j}_row_{row}"
             if len(waiting) % 2:  # One half adder, on the earliest bits, lets full adders end on exactly two.
-                taken, delays = waiting[:2], (_HALF_ADDER_DELAY, _HALF_ADDER_DELAY)
-                adders = instance(name, half_adder(), a=taken[0].bit, b=taken[1].bit)
+                count, taken, delays = 1, waiting[:2], (_HALF_ADDER_DELAY, _HALF_ADDER_DELAY)
             else:
                 ready = sum(timed.arrival <= waiting[2].arrival + _SAME_TIME for timed in waiting)
                 count = min(ready // 3, len(waiting) // 2 - 1)
                 taken, delays = waiting[: 3 * count], (1, _CARRY_DELAY)
-                a, b, c = (join(t.bit for t in taken[i * count : (i + 1) * count]) for i in range(3))
-                adders = instance(name, full_adders(count), a=a, b=b, c=c)
+            operands = [[timed.bit for timed in taken[i : i + count]] for i in range(0, len(taken), count)]
+            low, high = place_row(f"column_{j}_row_{row}", operands)
             start, row = taken[-1].arrival, row + 1
-            sums = [_Timed(start + delays[0], bit) for bit in bits(adders.sum)]
-            carries += [_Timed(start + delays[1], bit) for bit in bits(adders.carry)]
+            sums = [_Timed(start + delays[0], bit) for bit in low]
+            carries += [_Timed(start + delays[1], bit) for bit in high]
             waiting = sorted(waiting[len(taken) :] + sums, key=lambda timed: timed.arrival)
-        pairs.append(join(timed.bit for timed in waiting).padded(2))
+        pairs.append([timed.bit for timed in waiting])
     unused(*(timed.bit for timed in carries))
-    return join(pair[0] for pair in pairs), join(pair[1] for pair in pairs)
+    return pairs
 
 
 def _pair_up(columns: Sequence[Bits]) -> tuple[Bits, Bits]:

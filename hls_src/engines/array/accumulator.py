@@ -5,7 +5,7 @@ from __future__ import annotations
 from myhdl import always_comb
 
 from dexgen.blocks.gating import branch, latch_rows
-from dexgen.blocks.select import masked, one_of
+from dexgen.blocks.select import complement_if, masked, one_of
 from dexgen.blocks.storage import gated_register, weight_row, write_latch
 from dexgen.blocks.tree import add_columns, columns_of
 from dexgen.engines.array.exit_logic import RECORD_BITS, activation, departure, reaches, report
@@ -16,7 +16,6 @@ from dexgen.engines.array.links import (
     result_rules,
 )
 from dexgen.engines.array.shape import VALUE_BITS, Array
-from dexgen.engines.array.taps import complement_if
 from dexgen.hdl import (
     Bits,
     Instance,

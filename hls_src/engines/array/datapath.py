@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from dexgen.blocks.decode import decode
 from dexgen.blocks.gating import branch, latch_rows, lazy_register
-from dexgen.blocks.select import masked
+from dexgen.blocks.select import complement_if, masked
 from dexgen.blocks.storage import gated_register, write_latch
 from dexgen.engines.array.control import Settings
 from dexgen.engines.array.dispatcher import route
 from dexgen.engines.array.pipeline import pipelined_group
 from dexgen.engines.array.plane_adder import plane_adder, weight_banks
 from dexgen.engines.array.shape import MULTIPLIERS, Array
-from dexgen.engines.array.taps import complement_if, tapped_tree
+from dexgen.engines.array.taps import tapped_tree
 from dexgen.hdl import (
     Bits,
     Bundle,

@@ -9,13 +9,13 @@ from collections.abc import Sequence
 
 from myhdl import always_comb, concat
 
-from dexgen.blocks.lanes import WEIGHT_BITS
+from dexgen.blocks.lanes import WEIGHT_BITS, multiplier
 from dexgen.blocks.select import one_of
 from dexgen.blocks.staged import NEUTRAL_WORD, staged_sum
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns, columns_of
-from dexgen.engines.array.shape import MULTIPLIERS, PRODUCT_BITS, SIGN_MAGNITUDE, Array
-from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, instance, join, module, port_in, port_out, wire
+from dexgen.engines.array.shape import MULTIPLIERS, SIGN_MAGNITUDE, Array
+from dexgen.hdl import Bits, Processes, Wiring, alias, bits, instance, join, module, port_in, port_out
 
 
 @module("array_lane", flatten=True)
@@ -39,31 +39,6 @@ def _lane(coding: str) -> Processes:
     return [by_offset]
 
 
-@module("array_multiplier", flatten=True)
-def _multiplier() -> Processes:
-    """word = x * weight + 2**15. x is two's complement if is_signed is high."""
-    x, weight, is_signed = port_in("x", WEIGHT_BITS), port_in("weight", WEIGHT_BITS), port_in("is_signed")
-    negative, top_bit, product = wire("negative"), wire("top_bit"), wire("product", PRODUCT_BITS)
-    a = alias("a", (bits(x) + negative).sign_extended(PRODUCT_BITS))
-    b = alias("b", bits(weight).sign_extended(PRODUCT_BITS))
-    drive(port_out("word", PRODUCT_BITS), bits(product)[:-1] + top_bit)
-    x_top, sign = alias("x_top", bits(x)[-1]), alias("sign", bits(product)[-1])
-
-    @always_comb
-    def extend() -> None:
-        negative.next = is_signed and x_top
-
-    @always_comb
-    def multiply() -> None:
-        product.next = a * b
-
-    @always_comb
-    def add_offset() -> None:
-        top_bit.next = not sign
-
-    return [extend, multiply, add_offset]
-
-
 @module("array_pipelined_adder_{lanes}")
 def pipelined_adder(lanes: int, coding: str, width: int, ranks: int) -> Processes:
     """total is the sum of the lanes' words, after one more advance than there are ranks. The first rank is the words.
@@ -74,7 +49,7 @@ def pipelined_adder(lanes: int, coding: str, width: int, ranks: int) -> Processe
     whole = coding == MULTIPLIERS
     x = bits(port_in("x", lanes * (WEIGHT_BITS if whole else 1)))
     weights = bits(port_in("weights", WEIGHT_BITS * lanes))
-    lane, signedness = (_multiplier(), {"is_signed": port_in("is_signed")}) if whole else (_lane(coding), {})
+    lane, signedness = (multiplier(), {"is_signed": port_in("is_signed")}) if whole else (_lane(coding), {})
     words = [
         instance(f"lane_{i}", lane, x=x[i::lanes], weight=weights[i::lanes], **signedness).word for i in range(lanes)
     ]

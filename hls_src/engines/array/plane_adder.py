@@ -5,46 +5,11 @@ from __future__ import annotations
 from myhdl import always_comb
 
 from dexgen.blocks.gating import latch_rows
-from dexgen.blocks.lanes import WEIGHT_BITS
+from dexgen.blocks.lanes import WEIGHT_BITS, selectors
 from dexgen.blocks.select import one_of
 from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_columns
-from dexgen.engines.array.shape import SIGN_MAGNITUDE
-from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, instance, module, port_in, port_out, wire, words
-
-
-@module("array_selectors_{lanes}", flatten=True)
-def selectors(lanes: int, coding: str) -> Processes:
-    """Lane i emits plane[i] * w[i] plus a constant that keeps it positive: 128, or in sign-magnitude max(-w[i], 0).
-
-    The latter is |w[i]| if plane[i] differs from the sign and 0 if not, so small weights leave the upper columns
-    still. inverted holds the complement of each weight, with which a lane's bit is a single NOR gate.
-    Bit j of lane i is at position j * lanes + i; the sign is bit 7.
-    """
-    plane, inverted = port_in("plane", lanes), bits(port_in("inverted", WEIGHT_BITS * lanes))
-    low, positive = alias("low", inverted[:-lanes]), alias("positive", inverted[-lanes:])
-    resting = wire("resting", lanes)
-    top: Wiring = wire("top_words", lanes) if coding != SIGN_MAGNITUDE else Bits()
-    silenced, low_words = alias("silenced", bits(resting) * (WEIGHT_BITS - 1)), wire("low_words", len(low))
-    drive(port_out("words", len(low) + len(top)), bits(low_words) + top)
-
-    @always_comb
-    def by_sign() -> None:
-        resting.next = plane ^ positive
-
-    @always_comb
-    def choose() -> None:
-        low_words.next = ~(low | silenced)
-
-    if coding == SIGN_MAGNITUDE:
-        return [by_sign, choose]
-
-    @always_comb
-    def by_offset() -> None:
-        resting.next = ~plane
-        top.next = positive | ~plane
-
-    return [by_offset, choose]
+from dexgen.hdl import Processes, alias, bits, drive, instance, module, port_in, port_out, wire, words
 
 
 @module("array_plane_adder_{lanes}_from_{sources}")

@@ -2,25 +2,10 @@
 
 from __future__ import annotations
 
-from myhdl import always_comb
-
-from dexgen.blocks.select import one_of
+from dexgen.blocks.select import complement_if, one_of
 from dexgen.blocks.tree import add_columns, columns_of
 from dexgen.engines.array.shape import MULTIPLIERS, Array
-from dexgen.hdl import Bits, Processes, alias, bits, constant, drive, instance, module, port_in, port_out, unused
-
-
-@module("dexgen_complement_if_{width}", flatten=True)
-def complement_if(width: int) -> Processes:
-    """result = word, with every bit inverted if flip is high."""
-    flip, word, result = port_in("flip"), port_in("word", width), port_out("result", width)
-    flips = alias("flips", bits(flip) * width)
-
-    @always_comb
-    def complement() -> None:
-        result.next = word ^ flips
-
-    return [complement]
+from dexgen.hdl import Bits, Processes, bits, constant, drive, instance, module, port_in, port_out, unused
 
 
 @module("array_taps")

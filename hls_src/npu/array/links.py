@@ -1,0 +1,93 @@
+"""What the array is told, and what passes between its blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
+from dexgen.blocks.decode import index_bits
+from dexgen.blocks.pipeline import stage
+from dexgen.codes import PLANES
+from dexgen.hdl import Net, Signals, Stream, Wiring
+from dexgen.npu.array.shape import STEP_BITS, STEPS
+from dexgen.npu.commands import COMPUTE
+from dexgen.npu.shape import BIAS_ROWS, Npu
+
+_FIELD_BITS = {field.name: field.bits for field in COMPUTE.fields}
+LEVEL_BITS = _FIELD_BITS["prune_level"]
+
+
+def array_command(npu: Npu) -> Stream:
+    """The array's part of a convolve or a depthwise. All fields but `depthwise` are the low bits of `COMPUTE`'s."""
+    whole = ("pixels", "fan_in", "digits", "begin", "end", "skip", "mode", "exits", "prune", "prune_level")
+    return Stream(
+        depthwise=1,
+        filters=npu.groups.bit_length(),
+        tile=npu.tile.bit_length(),
+        weights=npu.address_bits,
+        **{name: _FIELD_BITS[name] for name in whole},
+    )
+
+
+def row_bits(npu: Npu) -> int:
+    """Of a count of a slab's rows, with those of the bias."""
+    return (BIAS_ROWS + npu.beat).bit_length()
+
+
+def slabs(npu: Npu) -> Stream:
+    """The settings of the pass whose weights are in the shadow latches. To take them is to swap the weights in.
+
+    It has `rows` weights for each of `filters`. Its sums start `from_bias`, or from the tile, which it first `shifts`
+    by a digit if told to. It `ends` them, or leaves them in the tile. An output `may_fall` once its upper bound is
+    under 2**`level`, and `may_rise` once its lower bound is above zero.
+    """
+    return Stream(
+        depthwise=1,
+        filters=npu.groups.bit_length(),
+        rows=row_bits(npu),
+        skip=STEP_BITS,
+        from_bias=1,
+        shifts=1,
+        ends=1,
+        may_fall=1,
+        may_rise=1,
+        level=LEVEL_BITS,
+    )
+
+
+def beats(npu: Npu) -> Stream:
+    """The beat in the assembler's active latches, which is taken with its last step.
+
+    In `stream`, `planes` has the bits in which any input differs from its sign, and `negative` says that one is. In
+    `parallel`, `negative` says that one may be.
+    """
+    return Stream(negative=1, closing=1, **({"planes": PLANES} if npu.serial else {}))
+
+
+def choices(npu: Npu) -> Signals:
+    """What the operand registers take. `lines` has one for each step, and `in_use` one for each input of the beat."""
+    return Signals(load_shared=1, load_taps=1, depthwise=1, ones=1, lines=STEPS, in_use=npu.beat)
+
+
+def step_marks(npu: Npu) -> Signals:
+    """What every group is told of the step that it accumulates. `steps.py` says what they do to it."""
+    if npu.serial:
+        return Signals(plane=STEP_BITS, once=1, twice=1, lessens=1, subtracts=1)
+    return Signals(first=1, is_signed=1)
+
+
+def origins() -> Signals:
+    """What a step is added to, a line for each: the last step's sum, the bias, the tile, or the tile a digit up."""
+    return Signals(running=1, bias=1, stored=1, shifted=1)
+
+
+def chunk_bits(npu: Npu) -> int:
+    """Of the number of a beat on `sums` within its pixel."""
+    return index_bits(npu.groups // npu.requantizers)
+
+
+def registered(name: str, clk: Net, enable: Wiring, fields: Mapping[str, Wiring]) -> Any:
+    """Place one register for `fields`. Each comes out as an attribute, which is the signal `<name>_<field>`."""
+    outputs = stage(name, clk, enable, **{f"{name}_{field}": source for field, source in fields.items()})
+    return SimpleNamespace(**dict(zip(fields, outputs, strict=True)))

@@ -1,0 +1,71 @@
+"""The result latches, which hold one pixel's sums while the requantizers take them."""
+
+from __future__ import annotations
+
+from myhdl import always, always_comb
+
+from dexgen.blocks.decode import decode
+from dexgen.blocks.select import one_of
+from dexgen.blocks.storage import weight_row, write_latch
+from dexgen.hdl import (
+    Processes,
+    bits,
+    bundle_out,
+    constant,
+    drive,
+    instance,
+    join,
+    module,
+    port_in,
+    port_out,
+    wire,
+    words,
+)
+from dexgen.npu.array.links import chunk_bits, registered
+from dexgen.npu.links import sums
+from dexgen.npu.shape import ACCUMULATOR_BITS, Npu
+
+
+@module("npu_results")
+def results(npu: Npu) -> Processes:
+    """While offered, staged has a sum for each group, from a write latch. They are taken on an edge with free high.
+
+    They go out from the next clock, in last_chunk + 1 beats; free is high from the clock in which the last one moves.
+    A sum that is not kept goes out as its bit of rose.
+    """
+    clk, rst, offered, free = port_in("clk"), port_in("rst"), port_in("offered"), port_out("free")
+    out, count, width = bundle_out("sums", sums(npu)), npu.requantizers, ACCUMULATOR_BITS
+    take, chunk, staged = wire("take"), wire("chunk", chunk_bits(npu)), port_in("staged", width * npu.groups)
+    last = registered("held", clk, take, {"last_chunk": port_in("last_chunk", len(chunk))}).last_chunk
+    flags = bits(port_in("kept", npu.groups)) + port_in("rose", npu.groups)
+    flags = instance("master", write_latch(len(flags)), clk=clk, enable=offered, d=flags).q
+    kept, rose = words(instance("flags", weight_row(len(flags)), clk=clk, enable=take, d=flags).q, npu.groups)
+    values = instance("values", weight_row(len(staged)), clk=clk, enable=take, d=staged).q
+
+    lines = decode("chunks", chunk, npu.groups // count)
+    chosen = words(one_of("value", lines, words(values, width * count)), width)
+    is_kept, has_risen = (
+        bits(one_of(name, lines, words(each, count))) for name, each in (("keep", kept), ("rise", rose))
+    )
+    outputs = (
+        one_of(f"output_{i}", is_kept[i] + has_risen[i], [value, constant(1, 1)]) for i, value in enumerate(chosen)
+    )
+    drive(out.values, join(outputs))
+
+    @always_comb
+    def status() -> None:
+        free.next = not out.valid or (out.ready and chunk == last)
+
+    @always_comb
+    def accept() -> None:
+        take.next = offered and free
+
+    @always(clk.posedge)
+    def move() -> None:
+        out.valid.next = (offered or not free) and not rst
+        if take:
+            chunk.next = 0
+        elif out.ready and not free:
+            chunk.next = chunk + 1
+
+    return [status, accept, move]

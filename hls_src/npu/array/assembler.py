@@ -126,7 +126,7 @@ def assembler(npu: Npu) -> Processes:
             f"active_{k}", weight_row(len(fill)), clk=clk, enable=enable, d=fill, q=port_out(f"word_{k}", len(fill))
         )
     if len(taps) == shared_words:
-        unused(moving_taps)
+        unused(moving_taps, sliced)
 
     @always_comb
     def accept() -> None:

@@ -1,4 +1,4 @@
-"""Timing constraints and floorplan settings, as templates beside this file."""
+"""Timing constraints, as templates beside this file, and the descriptions of the known platforms."""
 
 from __future__ import annotations
 
@@ -20,13 +20,18 @@ def render(template: str | Path, **values: object) -> str:
 
 
 def sdc(
-    period_ns: float = DEFAULT_PERIOD_NS, driver: str = "BUF_X1", load: float = 5.0, time_unit_ns: float = 1
+    period_ns: float = DEFAULT_PERIOD_NS,
+    driver: str = "BUF_X1",
+    load: float = 5.0,
+    time_unit_ns: float = 1,
+    scan: bool = False,
 ) -> str:
     """The constraints of every design. `load` is in the library's unit; the defaults suit Nangate45."""
     period = f"{period_ns / time_unit_ns:g}"
-    return render("design.sdc", period=period, outside=_OUTSIDE_SHARE, driver=driver, load=f"{load:g}")
+    text = render("design.sdc", period=period, outside=_OUTSIDE_SHARE, driver=driver, load=f"{load:g}")
+    return text + render("scan.sdc") if scan else text
 
 
-def clock_tree_sdc(latency_ns: float) -> str:
+def clock_tree_sdc(latency_ns: float, time_unit_ns: float = 1) -> str:
     """What follows `sdc` once a layout's clock takes that long to reach its flip-flops."""
-    return render("clock_tree.sdc", latency_ns=latency_ns, outside=_OUTSIDE_SHARE)
+    return render("clock_tree.sdc", latency=f"{latency_ns / time_unit_ns:g}", outside=_OUTSIDE_SHARE)

@@ -29,8 +29,8 @@ def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:
         **verilog,
         **companions(design),
         "files.f": "".join(f"{path}\n" for path in verilog),
-        "constraints/design.sdc": sdc(),
-        **design_folder(description["top"], verilog),
+        "constraints/design.sdc": sdc(scan=design.scan),
+        **design_folder(description, verilog),
         DESIGN_FILE: json_text({**description, "design_sha256": options_digest(description["design"])}, DESIGN_FORMAT),
     }
     if publish(folder, "generate", files):

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from operator import call
 from typing import Any
 
-from dexgen.constraints import DEFAULT_PERIOD_NS
 from dexgen.design import Design
+from dexgen.flows.asic.memories import implementations, macros_of
 from dexgen.flows.asic.platforms import Liberty, Platform
 from dexgen.flows.asic.pnr import flow as layout
 from dexgen.flows.asic.synthesis import check_settings, synth
 from dexgen.flows.generation import folder_for, generate
 from dexgen.flows.report.reporting import check_page, write_report
 from dexgen.flows.verification import verify
+from dexgen.generated import open_generated
 from dexgen.options import read_seed
 from dexgen.support.files import StrPath
 from dexgen.support.folder import check_section
@@ -25,27 +26,31 @@ from dexgen.support.tools import parallel_map
 def run(
     design: Design,
     folder: StrPath | None = None,
-    period_ns: float = DEFAULT_PERIOD_NS,
+    period_ns: float | None = None,
     liberty: Liberty = None,
     seed: int = 0,
     pnr: bool = False,
     dont_use: str | Iterable[str] = (),
+    platform: StrPath | None = None,
 ) -> dict[str, Any]:
     """The reports of `generate`, `verify`, `synth` and `report`, under those names. The middle two run side by side.
 
     With `pnr`, a design that has passed `verify` is also laid out, and that report is under `pnr`.
     """
-    platform = Platform.of(liberty, dont_use)
-    check_settings(period_ns, platform)
+    technology = Platform.of(liberty, dont_use, platform)
+    check_settings(period_ns, technology)
     read_seed(seed)
     if pnr:
-        layout.check_ready(design, platform)
+        layout.check_ready(technology)
     check_page(where := folder_for(design, folder))
     for section in ("verify", "synth"):
         check_section(where, section, [f"{section}/result.json"])
     generated = generate(design, where)
+    if pnr:
+        layout.check_ready(technology, macros_of(implementations(open_generated(where), technology)).values())
     verified, synthesised = parallel_map(
-        call, [lambda: verify(where, seed), lambda: synth(where, period_ns, platform.given, platform.dont_use)]
+        call,
+        [lambda: verify(where, seed), lambda: synth(where, period_ns, technology.given, technology.dont_use, platform)],
     )
     laid_out = {"pnr": layout.pnr(where)} if pnr and verified["passed"] else {}
     return {"generate": generated, "verify": verified, "synth": synthesised, **laid_out, "report": write_report(where)}

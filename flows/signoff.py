@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import functools
 import logging
+import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +16,12 @@ import numpy as np
 from dexgen.errors import BadInput, CheckFailed
 from dexgen.flows import verification
 from dexgen.flows.asic.cell_models import DEFINES, clock_gate_models, functions_of, simulation_models
+from dexgen.flows.asic.macros import Macro
+from dexgen.flows.asic.memories import implementations
 from dexgen.flows.asic.pnr.flow import routed_netlist
-from dexgen.flows.asic.synthesis import netlist_inputs, netlist_of
+from dexgen.flows.asic.synthesis import check_settings, netlist_inputs, netlist_of, platform_for
+from dexgen.flows.asic.verilog_text import port_declarations
+from dexgen.flows.asic.wrapper_check import check_wrappers
 from dexgen.flows.cache import Findings, cached_check
 from dexgen.generated import Generated, open_generated
 from dexgen.hdl import scanning
@@ -22,7 +29,7 @@ from dexgen.options import read_seed
 from dexgen.provenance import MadeFrom, record
 from dexgen.support.files import StrPath
 from dexgen.support.folder import Content, digest
-from dexgen.support.tools import StepFailed, nangate45, require
+from dexgen.support.tools import StepFailed, require
 from dexgen.support.values import whole_number
 from dexgen.verify.formal import PROOF_SECONDS
 from dexgen.verify.formal.equivalence import Description, prove_equal
@@ -33,7 +40,7 @@ from dexgen.verify.tally import failed_report
 
 log = logging.getLogger(__name__)
 
-GATES, ROUTED, FORMAL = "gates", "routed", "formal"
+GATES, ROUTED, FORMAL, MEMORIES = "gates", "routed", "formal", "memories"
 """The sections of the folder, which are also the keys of the report."""
 _ICARUS_CELL_CLOCKS = 10_000_000
 _ICARUS_CLOCKS = (200, 1000)
@@ -43,40 +50,67 @@ class _Gates(NamedTuple):
     path: Path
     liberty: Path
     made_from: MadeFrom
+    macros: Mapping[str, Macro]
 
-    def described(self) -> Description:
-        sources: dict[str, Content] = {"netlist.v": self.path, "clock_gates.v": clock_gate_models(self.liberty)}
+    def described(self, hollow: Mapping[str, str] = {}) -> Description:
+        """With nothing inside its macros, and with the Verilog in `hollow` in place of those modules."""
+        empty = {name: m.verilog(f"assign \\{m.pins['q']} = 0;\n") for name, m in self.macros.items()} | dict(hollow)
+        replaced = rf"^module (?:{'|'.join(hollow)})\(.*?^endmodule\n"
+        netlist = re.sub(replaced, "", self.path.read_text(), flags=re.M | re.S) if hollow else self.path
+        sources: dict[str, Content] = {"netlist.v": netlist, "clock_gates.v": clock_gate_models(self.liberty)}
+        sources |= {"memories.v": "".join(empty.values())} if empty else {}
         return Description(str(self.path), sources, functions_of(self.liberty))
 
 
 def verify(
-    folder: StrPath, seed: int = 0, gates: bool = False, formal: bool = False, proof_seconds: int = PROOF_SECONDS
+    folder: StrPath,
+    seed: int = 0,
+    gates: bool = False,
+    formal: bool = False,
+    proof_seconds: int = PROOF_SECONDS,
+    platform: StrPath | None = None,
 ) -> dict[str, Any]:
     """Check the RTL now in `folder`; then, if asked, its netlists by simulation and by proof.
 
-    The report is the RTL's, with one more under `gates`, `routed` or `formal` for each further check. `passed`
-    and `transactions` speak for all of them. A proof that takes over `proof_seconds` has not passed.
+    `platform` is as for `synth`, and by default the folder's last. With any of the three, each memory that the
+    platform builds from macros is also simulated against its RTL.
+
+    The report is the RTL's, with one more under `memories`, `gates`, `routed` or `formal` for each further check.
+    `passed` and `transactions` speak for all of them. A proof that takes over `proof_seconds` has not passed.
     """
     generated, seed = open_generated(folder), read_seed(seed)
     proof_seconds = whole_number("proof seconds", proof_seconds, 1, 7 * 24 * 3600)
-    if not gates and not formal:
+    if not gates and not formal and platform is None:
         return verification.verify(folder, seed)
-    for section in (verification.SECTION, *[GATES, ROUTED] * gates, *[FORMAL] * formal):
+    for section in (verification.SECTION, MEMORIES, *[GATES, ROUTED] * gates, *[FORMAL] * formal):
         generated.check_section(section, verification.MISMATCH_FILES)
-    synthesised = netlist_of(generated)
-    netlists = {GATES: _Gates(synthesised.verilog, synthesised.liberty, netlist_inputs(generated, synthesised))}
-    if routed := routed_netlist(generated):
-        netlists[ROUTED] = _Gates(
-            routed, cells := nangate45().liberty, record(generated.folder, layout=routed, liberty=cells)
-        )
+    check_settings(None, technology := platform_for(generated, platform))
+    netlists = _netlists(generated, platform) if gates or formal else {}
     report = verification.verify(folder, seed)
 
     further = {section: _simulate(generated, section, found, seed) for section, found in netlists.items() if gates}
+    if rows := check_wrappers(generated, technology, seed):
+        wrong = [name for name, row in rows.items() if not row["passed"]]
+        checked: dict[str, Any] = {"passed": not wrong, "modules": rows, "platform": technology.name}
+        checked |= {"failure": f"{wrong[0]} and the macros that replace it read different words"} if wrong else {}
+        used = record(generated.folder, liberty=technology.files)
+        further[MEMORIES] = verification.saved(generated, MEMORIES, checked, {}, used)
     if formal:
-        further[FORMAL] = _prove(generated, netlists[GATES], netlists.get(ROUTED), proof_seconds)
+        boxes = [name for name, built in implementations(generated, technology).items() if built.macros]
+        further[FORMAL] = _prove(generated, netlists[GATES], netlists.get(ROUTED), boxes, proof_seconds)
     parts = [report, *further.values()]
     totals = {"passed": all(p["passed"] for p in parts), "transactions": sum(p.get("transactions", 0) for p in parts)}
     return {**report, **totals, **further}
+
+
+def _netlists(generated: Generated, platform: StrPath | None) -> dict[str, _Gates]:
+    """The synthesised netlist, and the layout's if it is on the same platform."""
+    made = netlist_of(generated, platform)
+    netlists = {GATES: _Gates(made.verilog, made.liberty, netlist_inputs(generated, made), made.macros)}
+    if routed := routed_netlist(generated, made.platform):
+        used = record(generated.folder, layout=routed, liberty=made.liberty)
+        netlists[ROUTED] = _Gates(routed, made.liberty, used, made.macros)
+    return netlists
 
 
 def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) -> dict[str, Any]:
@@ -84,14 +118,16 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
     from dexgen.flows.asic.gates.netlist import read_design_netlist
     from dexgen.flows.asic.gates.simulator import GateSimulator
 
-    path, liberty, made_from = netlist
+    path, liberty, made_from, macros = netlist
     log.info("Checking %s", path)
-    models, origin = simulation_models(liberty)
+    models, origin = simulation_models(liberty, macros)
     bench = Cosimulation("iverilog", {"cells.v": models, "netlist.v": path}, generated.top, generated.ports, DEFINES)
     icarus = require("iverilog")
     settings = [digest(models), str(icarus), seed]
 
     def simulate() -> Findings:
+        if generated.design.has_axi_shell:
+            return _simulate_shell(generated, bench, seed)
         try:
             flat = read_design_netlist(generated, path, liberty)
             player = GateSimulator(flat, seed)
@@ -109,17 +145,37 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
     return verification.saved(generated, section, report, files, made_from)
 
 
-def _prove(generated: Generated, netlist: _Gates, routed: _Gates | None, seconds: float) -> dict[str, Any]:
+def _simulate_shell(generated: Generated, bench: Cosimulation, seed: int) -> Findings:
+    """All of the AXI shell's cases on the netlist under Verilator, and the shortest under Icarus."""
+    from dexgen.verify.shell.checking import check_shell
+
+    texts = {name: text.read_text() if isinstance(text, Path) else str(text) for name, text in bench.sources.items()}
+    defines = "".join(f"`define {name}\n" for name in DEFINES)
+    netlist = replace(generated, sources={**texts, "cells.v": defines + texts["cells.v"]})
+    return check_shell(netlist, [(bench, _ICARUS_CLOCKS[0])], seed), {}
+
+
+def _prove(
+    generated: Generated, netlist: _Gates, routed: _Gates | None, boxes: Sequence[str], seconds: float
+) -> dict[str, Any]:
+    """The memories `boxes` have no gates to prove: what goes into each must agree, and what comes out is free."""
+    hollow = {
+        name: "\n".join([*port_declarations(generated.sources[f"{name}.v"]), "assign q = 0;", "endmodule\n"])
+        for name in boxes
+    }
+    rtl = Description("the RTL", {**generated.sources, **{f"{name}.v": text for name, text in hollow.items()}})
     kept = [name for name in generated.modules if name not in generated.flatten]
     rows: dict[str, dict[str, Any]] = {"modules": {}, "layout": {}, "properties": {}}
     problems = []
     try:
         log.info("Proving %d modules of the netlist equal to the RTL", len(kept))
-        verdicts = prove_equal(Description("the RTL", generated.sources), netlist.described(), kept, seconds)
+        verdicts = prove_equal(rtl, netlist.described(hollow), kept, seconds)
+        verdicts = {name: verdict for name, verdict in verdicts.items() if name not in hollow}
         rows["modules"] = _with_merged(generated, verdicts)
         if routed:
             log.info("Proving the layout's netlist equal to the synthesised one")
-            (verdict,) = prove_equal(netlist.described(), routed.described(), [generated.top], seconds).values()
+            cut = [*netlist.macros, generated.top]
+            verdict = prove_equal(netlist.described(), routed.described(), cut, seconds)[generated.top]
             rows["layout"] = {str(routed.path.relative_to(generated.folder)): verdict.as_dict()}
         with scanning(generated.design.scan):
             rows["properties"] = prove_properties(generated, seconds)

@@ -10,17 +10,15 @@ from dexgen.flows.asic.mapping import Modules
 from dexgen.flows.asic.roles import Roles
 
 
-def area_report(modules: Modules, top: str, roles: Roles, black_boxes: Collection[str]) -> dict[str, Any]:
+def area_report(modules: Modules, top: str, roles: Roles, macros: Collection[str]) -> dict[str, Any]:
     """A module's row counts its own cells in all its instances, so the rows add up to the whole."""
     copies = Counter({top: 1})
     by_module: dict[str, dict[str, float]] = {}
     by_class: dict[str, dict[str, float]] = {}
     for name in reversed(modules):
-        if name in black_boxes:  # A memory has no cells of its own: those here only stand in for it.
-            continue
         own = by_module[name] = {"instances": copies[name], "cells": 0, "area_um2": 0.0}
         for kind, count in Counter(cell["type"] for cell in modules[name]["cells"].values()).items():
-            if kind in modules:
+            if kind in modules or kind in macros:
                 copies[kind] += count * copies[name]
                 continue
             cell = roles.library.cells[kind]

@@ -9,10 +9,12 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from dexgen.flows.asic.liberty import Cell
+from dexgen.flows.asic.macros import Macro
 from dexgen.flows.asic.mapping import Modules
 from dexgen.flows.asic.roles import Roles
 
@@ -130,8 +132,13 @@ class _Bufferer:
         return _Sink(cell.pins[source].capacitance_ff, 1, False, connection)
 
 
-def add_buffers(modules: Modules, roles: Roles) -> None:
+def add_buffers(modules: Modules, roles: Roles, macros: Iterable[Macro] = ()) -> None:
     """Buffer `modules` in place, so that no data net has more than `MAX_FANOUT` pins."""
     bufferer = _Bufferer(roles)
+    for macro in macros:
+        clocks = {macro.pins.get(role) for role in ("clock", "read_clock")}
+        bufferer.port_loads[macro.name] = {
+            port: [_Sink(macro.capacitances_ff[port], 1, port in clocks)] * bits for port, bits in macro.widths.items()
+        }
     for name, module in modules.items():
         bufferer.buffer_module(name, module)

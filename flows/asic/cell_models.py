@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from dexgen.flows.asic.liberty import Cell, read_liberty
 from dexgen.flows.asic.liberty_syntax import expression
+from dexgen.flows.asic.macros import Macro
 from dexgen.flows.asic.platforms import kept_for_tools
 from dexgen.support.folder import Content, digest
 from dexgen.support.tools import nangate45, require, run_step
@@ -60,8 +62,13 @@ def _holds_the_inverse(cell: Cell) -> bool:
     return [expression(cell.pins[pin].function or "0") for pin in cell.outputs] == cell.state[1:]
 
 
-def simulation_models(liberty: Path) -> tuple[str, str]:
-    """Four-state models of the cells, and where they come from."""
+def simulation_models(liberty: Path, macros: Mapping[str, Macro] = {}) -> tuple[str, str]:
+    """Four-state models of the cells and of `macros`, and where the cells' come from."""
+    cells, origin = _cell_models(liberty)
+    return cells + "".join(macro.model() for macro in macros.values()), origin
+
+
+def _cell_models(liberty: Path) -> tuple[str, str]:
     kit = nangate45()
     if digest(liberty) == digest(kit.liberty):
         # Storage answers a moment late. With no delay at all, data would race the buffers of a clock tree.

@@ -13,7 +13,7 @@ from typing import Any
 from dexgen.constraints import render
 from dexgen.errors import BadInput
 from dexgen.flows.asic.leaves import with_library_cells
-from dexgen.flows.asic.memories import with_stand_ins
+from dexgen.flows.asic.memories import Implementation, macros_of, wrappers
 from dexgen.flows.asic.roles import Roles
 from dexgen.flows.asic.verilog_text import port_declarations, without_comments
 from dexgen.generated import Generated
@@ -60,7 +60,13 @@ def _abc_script(verilog: str, period_ns: float) -> str:
 
 
 def _map_module(
-    generated: Generated, sources: Mapping[str, str], name: str, liberty: Path, ties: str, period_ns: float
+    generated: Generated,
+    sources: Mapping[str, str],
+    name: str,
+    macros: str,
+    liberty: Path,
+    ties: str,
+    period_ns: float,
 ) -> dict[str, Any]:
     merged = sorted(set(_merged(generated, name)))
     boxes = sorted({child for part in merged for child in generated.modules[part]} - set(merged))
@@ -68,7 +74,7 @@ def _map_module(
     inputs: dict[str, Content] = {
         "cells.lib": liberty,
         "module.v": verilog,
-        "boxes.v": "".join(_interface(sources[f"{box}.v"]) for box in boxes),
+        "boxes.v": "".join(_interface(sources[f"{box}.v"]) for box in boxes) + macros,
         "map.ys": render(_HERE / "map.ys", top=name, ties=ties),
         "map.abc": _abc_script(verilog, period_ns),
     }
@@ -79,13 +85,18 @@ def _map_module(
     return mapped
 
 
-def map_design(generated: Generated, liberty: Path, roles: Roles, period_ns: float) -> Modules:
+def map_design(
+    generated: Generated, liberty: Path, roles: Roles, period_ns: float, memories: Mapping[str, Implementation]
+) -> Modules:
+    """Every module that is not merged into another, and is not itself a macro."""
     with scanning(generated.design.scan):
-        sources = with_stand_ins(with_library_cells(generated.sources, roles), generated.memories)
+        sources = with_library_cells(generated.sources, roles) | wrappers(memories)
+    macros = {name: "".join(m.verilog() for m in macros_of({name: it}).values()) for name, it in memories.items()}
     ties = [(side, tie) for side, tie in (("lo", roles.tie_low), ("hi", roles.tie_high)) if tie]
     tie_command = "\n".join(f"hilomap -{side}cell {tie.cell.name} {tie.outputs[0]}" for side, tie in ties)
-    names = [name for name in generated.modules if name not in generated.flatten]
+    names = [name for name in generated.modules if name not in {*generated.flatten, *macros_of(memories)}]
     tasks = [
-        functools.partial(_map_module, generated, sources, name, liberty, tie_command, period_ns) for name in names
+        functools.partial(_map_module, generated, sources, name, macros.get(name, ""), liberty, tie_command, period_ns)
+        for name in names
     ]
     return dict(zip(names, parallel_map(call, tasks), strict=True))

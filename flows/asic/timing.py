@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -30,12 +31,15 @@ def metrics(step: Step, *names: str) -> list[str]:
     return [found[name] for name in names]
 
 
-def analyse(netlist: Path, top: str, liberty: Path, sdc: str, period_ns: float) -> tuple[dict[str, Any], Path]:
-    """The least slack of any check, the critical path, and OpenSTA's own report."""
+def analyse(
+    netlist: Path, top: str, liberty: Path, sdc: str, period_ns: float, macros: Iterable[str] = ()
+) -> tuple[dict[str, Any], Path]:
+    """The least slack of any check, the critical path, and OpenSTA's own report. `macros` are Liberty texts."""
     script = render(
         Path(__file__).with_name("timing.tcl"), top=top, derate=1 + LAYOUT_ALLOWANCE, rounding_ns=ROUNDING_NS
     )
     inputs: dict[str, Content] = {"cells.lib": liberty, "netlist.v": netlist, "design.sdc": sdc, "timing.tcl": script}
+    inputs |= {f"macro_{number}.lib": text for number, text in enumerate(dict.fromkeys(macros))}
     wires = read_liberty(liberty).wire_load
     inputs["wire_load.txt"] = wires.name if wires else ""
     command: Command = [require("sta"), "-no_init", "-no_splash", "-exit", "timing.tcl"]

@@ -11,6 +11,7 @@ proc least_slack {args} {
 # Old releases of OpenSTA carry on after an error, so all of it is one procedure, which an error ends.
 proc analyse {} {
   read_liberty cells.lib
+  foreach file [lsort [glob -nocomplain macro_*.lib]] { read_liberty $file }
   read_verilog netlist.v
   link_design @top
   read_sdc design.sdc

@@ -20,7 +20,7 @@ from dexgen.flows.cli.interrupts import catch_signals, interrupted
 from dexgen.flows.cli.output import report_failure
 
 INTERRUPTED = 130
-_EXTRAS = dict.fromkeys(("onnx", "onnxruntime", "tflite", "numba", "matplotlib"), "network")
+_EXTRAS = dict.fromkeys(("onnx", "onnxruntime", "tflite", "numba", "matplotlib", "klayout"), "network")
 _EXTRAS |= {"nibabel": "network", "dask": "cluster", "distributed": "cluster"}
 
 

@@ -29,15 +29,19 @@ folder_argument = click.argument("folder", type=OUTPUT_FOLDER)
 seed_option = click.option("--seed", default=0, show_default=True, type=int, help="Seed of the random stimulus.")
 
 
+def platform_option(default: str = "the folder's last") -> Callable[[Callable[..., R]], Callable[..., R]]:
+    text = f"A known platform's folder, or a TOML file that describes one.  [default: {default}]"
+    return click.option("--platform", type=PATH, metavar="PATH", help=text)
+
+
 def synthesis_options(function: Callable[..., R]) -> Callable[..., R]:
-    text = "A cell library, plain or gzipped; repeat it for each of the library's files.  [default: Nangate45]"
+    text = "A cell library in place of a platform, plain or gzipped; repeat it for each of the library's files."
     liberty = click.option("--liberty", type=PATH, multiple=True, metavar="FILE", help=text)
     text = "Cells to leave out, such as '*_X32,AOI*'. Can be repeated."
     dont_use = click.option("--dont-use", multiple=True, metavar="PATTERNS", help=text)
-    period = click.option(
-        "--period", "period_ns", default=DEFAULT_PERIOD_NS, show_default=True, metavar="NS", help="Clock period."
-    )
-    return period(liberty(dont_use(function)))
+    text = f"Clock period.  [default: the platform's; {DEFAULT_PERIOD_NS:g} on Nangate45]"
+    period = click.option("--period", "period_ns", type=float, metavar="NS", help=text)
+    return period(platform_option("Nangate45")(liberty(dont_use(function))))
 
 
 def job_options(function: Callable[..., R]) -> Callable[..., R]:

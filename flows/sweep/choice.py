@@ -23,7 +23,8 @@ def row_of(point: Point, checked: Mapping[str, Any], measured: Mapping[str, Any]
     row: Row = {**point.design.as_dict(), "period_ns": point.period_ns}
     row |= {"model": point.model, "plan": point.plan or EXACT} if point.model else {}
     row |= {name: synth.get(name) for name in ("area_um2", "cells", "critical_path_ns", "timing_met")}
-    row |= {"memory_bits": synth.get("memory_bits")} if point.design.has_shell else {}
+    if point.design.has_shell:
+        row |= {name: synth.get(name) for name in ("memory_bits", "memory_area_um2", "total_area_um2")}
     row |= {"verified": verify.get("passed", False), "transactions": verify.get("transactions")}
     row["peak_gmac_s"] = measured.get("peak_gmac_s")
     if point.model:

@@ -18,8 +18,9 @@ from dexgen.constraints import DEFAULT_PERIOD_NS
 from dexgen.design import SCAN, SETTINGS, Design, all_options, default_engine, options_of
 from dexgen.engines import DEFAULT_ENGINE, engines
 from dexgen.errors import BadInput
+from dexgen.flows.asic.description import KNOWN
 from dexgen.flows.asic.platforms import Platform
-from dexgen.flows.asic.synthesis import check_settings
+from dexgen.flows.asic.synthesis import check_settings, default_period_ns
 from dexgen.flows.sweep.figures import FIGURES
 from dexgen.options import Choice, Option, Subset, Value, read_seed
 from dexgen.shell import NPU, OUTPUTS, SHELL
@@ -31,7 +32,7 @@ MAX_POINTS = 4096
 EXACT = "exact"
 _PER_ENGINE = ("period", "model", "plan")
 _OF_THE_MODEL = ("inputs", "plan", "sign", "batch", "energy_samples")
-_PLATFORM = ("liberty", "dont_use")
+_PLATFORM = ("platform", "liberty", "dont_use")
 _SHARED = ("engine", "inputs", "sign", "batch", "energy_samples", *_PLATFORM, "seed", "objective", "limits")
 _SYNONYMS = {"period_ns": "period", "input": "inputs", "plans": "plan", "engines": "engine"}
 _LIMITS = {name: (f, size) for f in FIGURES.values() for name, size in {f.column: 1.0, **f.aliases}.items()}
@@ -64,6 +65,7 @@ class Spec:
     seed: int
     objective: str
     limits: Mapping[str, float]
+    platform_source: str | None = None
 
     def files(self) -> set[str]:
         """Every file that it names."""
@@ -72,10 +74,20 @@ class Spec:
 
     @cached_property
     def platform(self) -> Platform:
-        return Platform.of(map(self.path, self.liberty), self.dont_use)
+        return _platform(self.folder, self.liberty, self.dont_use, self.platform_source)
 
     def path(self, name: str) -> Path:
-        return self.folder / os.path.expanduser(name)  # noqa: PTH111 (Path raises on a name such as ~copy.onnx)
+        return _path(self.folder, name)
+
+
+def _path(folder: Path, name: str) -> Path:
+    return folder / os.path.expanduser(name)  # noqa: PTH111 (Path raises on a name such as ~copy.onnx)
+
+
+def _platform(folder: Path, liberty: Iterable[str], dont_use: Iterable[str], source: str | None) -> Platform:
+    by_name = source is None or (source in KNOWN and not (folder / source).exists())
+    files = [_path(folder, name) for name in liberty]
+    return Platform.of(files, dont_use, source if by_name else _path(folder, str(source)))
 
 
 def read_spec(source: StrPath | Table) -> Spec:
@@ -121,6 +133,9 @@ def _read(typed: Table, folder: Path) -> Spec:
     if not has_model and (unscored := [name for name in (objective, *limits) if FIGURES[name].needs_model]):
         raise BadInput(f"{unscored[0]} is measured on a network: give `model` and `inputs`")
 
+    liberty, source = tuple(_texts("liberty", table["liberty"])) if "liberty" in table else (), _file(table, "platform")
+    period = default_period_ns(_platform(folder, liberty, (), source)) if source else DEFAULT_PERIOD_NS
+    tables = {engine: {"period": period, **merged} for engine, merged in tables.items()}
     points = [
         p for engine, merged in tables.items() for shell in _shells(merged) for p in _points(engine, shell, merged)
     ]
@@ -132,11 +147,12 @@ def _read(typed: Table, folder: Path) -> Spec:
         _names(table, "sign"),
         whole_number("batch", table.get("batch", 1), 1, 2**20),
         whole_number("energy_samples", table.get("energy_samples", 1), 1, 2**20),
-        tuple(_texts("liberty", table["liberty"])) if "liberty" in table else (),
+        liberty,
         _names(table, "dont_use"),
         read_seed(table.get("seed", 0)),
         objective,
         limits,
+        source,
     )
     used = {OUTPUTS.name, SHELL.name, SCAN.name}.union(*(point.design.as_dict() for point in spec.points))
     for name in (name for name in all_options() if name not in used and any(name in t for t in tables.values())):
@@ -251,7 +267,7 @@ def _points(engine: str, shell: str, table: Table) -> Iterator[Point]:
         except BadInput as error:
             others = f" (a table [{engine}] can give that engine its own {name})"
             raise BadInput(f"for {engine}, {error}{others if engine != DEFAULT_ENGINE else ''}") from error
-    periods = [real_number("period", period) for period in _split("period", table.get("period", DEFAULT_PERIOD_NS))]
+    periods = [real_number("period", period) for period in _split("period", table["period"])]
     for period in periods:
         check_settings(period)
     plans = [None if plan.strip().lower() == EXACT else plan for plan in _texts("plan", table.get("plan", EXACT))]

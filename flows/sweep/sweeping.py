@@ -94,7 +94,14 @@ def _made_from(spec: Spec, source: StrPath | Mapping[str, Any], root: Path) -> M
     models = [spec.path(point.model) for point in spec.points if point.model]
     plans = [spec.path(point.plan) for point in spec.points if point.plan]
     others = [path for path in claimed_inputs() if isinstance(source, Mapping) or not Path(path).samefile(source)]
-    files = record(root, liberty=spec.platform.given, model=models, plan=plans, input=others)
+    libraries = spec.platform.files if spec.platform.source else spec.platform.given
+    files = record(
+        root,
+        liberty=libraries,
+        model=models,
+        plan=plans,
+        input=others,
+    )
     return [{"role": DEXGEN, "sha256": source_digest()}, *files]
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from dexgen.design import Design
 from dexgen.errors import DexgenError, ToolError
+from dexgen.flows.asic.platforms import unpack
 from dexgen.flows.asic.synthesis import synth
 from dexgen.flows.generation import generate
 from dexgen.flows.report.facts import gather
@@ -19,7 +20,7 @@ from dexgen.support.disk import is_full, scratch_dir
 from dexgen.verify.engines import model_of
 from dexgen.verify.passes import layer_cost
 
-FILES = ("liberty", "model", "inputs", "plan")
+FILES = ("liberty", "model", "inputs", "plan", "platform")
 _PEAK_LAYER = (2**16, 2**10)  # Windows and filters: enough to hide the loading of weights.
 
 
@@ -54,7 +55,8 @@ def perform(task: Mapping[str, Any], *files: bytes | None) -> dict[str, Any]:
         else:
             try:
                 outcome["peak_gmac_s"] = _peak_macs_per_clock(design) / task["period_ns"]
-                synth(folder, task["period_ns"], paths.get("liberty"), task["dont_use"])
+                platform = unpack(paths.pop("platform"), scratch / "unpacked") if "platform" in paths else None
+                synth(folder, task["period_ns"], paths.get("liberty"), task["dont_use"], platform)
                 if "model" in paths:
                     outcome["energy_samples"] = _run_network(folder, task, paths)
             except Exception as error:

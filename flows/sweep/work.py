@@ -36,6 +36,8 @@ class Work:
         self._spec = spec
         self._files: dict[tuple[str, str], tuple[bytes, str]] = {}
         self._numbers = {point: number for number, point in enumerate(spec.points, 1)}
+        if spec.platform.source:
+            self._keep("platform", str(spec.platform.source), spec.platform.packed())
         if spec.inputs:
             self._check_workloads(spec.inputs)
 
@@ -50,7 +52,8 @@ class Work:
             settings |= {"sign": spec.sign, "batch": spec.batch, "energy_samples": spec.energy_samples}
             settings |= {"workload": workload}
         liberty = str(spec.platform.liberty) if spec.liberty else None  # Its files as one.
-        names = dict(zip(FILES, (liberty, point.model, spec.inputs, point.plan), strict=True))
+        platform = str(spec.platform.source) if spec.platform.source else None
+        names = dict(zip(FILES, (liberty, point.model, spec.inputs, point.plan, platform), strict=True))
         return self._task(point, "measure", settings, names)
 
     def _task(self, point: Point, kind: str, own: Mapping[str, Any], names: Mapping[str, str | None]) -> Task:

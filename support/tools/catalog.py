@@ -79,6 +79,15 @@ CATALOG: Mapping[str, Entry] = {
     "riscv-gcc": Entry(
         "RISC-V firmware", ("riscv64-unknown-elf-gcc",), "-dumpfullversion", (10,), _RISCV, essential=False
     ),
+    "klayout": Entry(
+        "a platform's rule deck",
+        ("klayout",),
+        "-v",
+        (0, 28),
+        None,
+        "install KLayout, such as Debian's",
+        essential=False,
+    ),
     "openroad": Entry(
         "place and route",
         ("openroad",),

@@ -22,10 +22,11 @@ class Kit:
     verilog: Path
     technology_lef: Path
     cell_lef: Path
+    gds: Path
 
 
 def nangate45() -> Kit:
     """The kit's files, installed on first use."""
     folder = installed(NANGATE45.name) or install(NANGATE45)
-    names = ("stdcells.lib", "stdcells.v", "rtk-tech.lef", "stdcells.lef")
+    names = ("stdcells.lib", "stdcells.v", "rtk-tech.lef", "stdcells.lef", "stdcells.gds")
     return Kit(*(folder / name for name in names))

@@ -1,5 +1,6 @@
 """Zero-delay simulation of a synthesised netlist, on up to 64 stimuli at once."""
 
+from dexgen.errors import BadInput
 from dexgen.generated import Generated
 from dexgen.verify.program import Player
 
@@ -10,5 +11,7 @@ def gates_player(generated: Generated) -> Player:
     from dexgen.flows.asic.gates.simulator import GateSimulator
     from dexgen.flows.asic.synthesis import netlist_of
 
+    if generated.design.has_shell:
+        raise BadInput("operands cannot be played on the gates of a shell: generate the design without --shell")
     files = netlist_of(generated)
     return GateSimulator(read_design_netlist(generated, files.verilog, files.liberty))

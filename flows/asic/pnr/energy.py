@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dexgen.design import Design
-from dexgen.errors import ToolError
+from dexgen.errors import BadInput, ToolError
 from dexgen.flows.asic.gates.activity import Activity
 from dexgen.flows.asic.gates.kernel import COPIES
 from dexgen.flows.asic.gates.netlist import FlatNetlist, read_netlist
@@ -22,11 +24,18 @@ from dexgen.flows.asic.power.saif import saif_text
 from dexgen.flows.asic.power.survey import Measured, Survey
 from dexgen.flows.asic.synthesis import Netlist
 from dexgen.flows.asic.timing import metrics
+from dexgen.flows.operands import Operands, load_job
+from dexgen.generated import Generated
 from dexgen.support.folder import Content
 from dexgen.verify.engines import model_of
 from dexgen.verify.job import Ints, Job
 
 log = logging.getLogger(__name__)
+
+Compared = tuple[dict[str, dict[str, Any]], dict[str, Content]]
+"""The figures `before` and `after` layout, and OpenROAD's own report."""
+Comparison = Callable[[Netlist, Layout, Path], Compared]
+"""Takes the synthesised netlist, its layout, and the layout's netlist."""
 
 _WINDOWS, _FILTERS = 128, 4
 _BIAS_LANES = 4
@@ -48,17 +57,25 @@ def _play(design: Design, netlist: FlatNetlist, period_ns: float, job: Job) -> t
     return layers["the operands"], activity
 
 
-def compare(
-    design: Design, netlist: Netlist, layout: Layout, placed: Path, job: Job
-) -> tuple[dict[str, dict[str, Any]], dict[str, Content]]:
-    """The figures `before` and `after` layout, and OpenROAD's own report."""
+def workload(generated: Generated, operands: Operands | None, mode: str) -> Comparison | None:
+    """What measures the design's energy, or None if it has no work to measure. Raises `BadInput` for unusable work."""
+    design = generated.design
+    if design.has_shell:
+        if operands is not None:
+            raise BadInput("operands are for a bare engine, and this design has a shell")
+        return None
+    job, _ = model_of(design).scaled(load_job(typical_operands(design) if operands is None else operands, mode))
+    return functools.partial(_compare, design, job, "seeded" if operands is None else "given")
+
+
+def _compare(design: Design, job: Job, origin: str, netlist: Netlist, layout: Layout, placed: Path) -> Compared:
     period_ns = netlist.period_ns
     before, _ = _play(design, read_netlist(netlist.verilog, netlist.top, netlist.liberty), period_ns, job)
     gates = read_netlist(placed, netlist.top, netlist.liberty)
     _, activity = _play(design, gates, period_ns, job)
     # OpenSTA would take the backslash before a dot for a part of the instance's name.
     saif = "".join(saif_text(gates, activity, period_ns)).replace("\\.", ".")
-    step = layout.analyse("power", {"activity.saif": saif}, ["power.txt"], ["watts"])
+    step = layout.run("power", {"activity.saif": saif}, ["power.txt"], ["watts"])
     missed = re.search(r"^unannotated +(\d+)", step.log, re.M)
     if not missed or int(missed[1]):
         raise ToolError(f"the activity did not reach every pin of the layout: see {step / 'log'}")
@@ -70,5 +87,6 @@ def compare(
         return {"energy_j": energy_j, "leakage_j": leakage_j, **rates}
 
     after = {**figures(total_w * seconds, leakage_w * seconds), "clocks": before.clocks, "macs": before.macs}
+    after["operands"] = origin
     both = {"before": figures(before.energy.energy_j, before.energy.leakage_j), "after": after}
     return both, {"power.txt": step / "power.txt"}

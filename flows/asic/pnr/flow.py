@@ -4,35 +4,39 @@ from __future__ import annotations
 
 import importlib
 import re
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from dexgen.constraints import DEFAULT_UTILISATION_PERCENT
-from dexgen.design import Design
 from dexgen.errors import BadInput, ToolError
+from dexgen.flows.asic.description import NANGATE45
 from dexgen.flows.asic.liberty import read_liberty
+from dexgen.flows.asic.macros import Macro
+from dexgen.flows.asic.memories import implementations, macros_of
 from dexgen.flows.asic.platforms import Platform
 from dexgen.flows.asic.pnr.cells import area_figures, read_cells
-from dexgen.flows.asic.pnr.steps import ROUTING_METRICS, STEPS, Layout
-from dexgen.flows.asic.synthesis import last_platform, netlist_inputs, netlist_of
-from dexgen.flows.asic.timing import ROUNDING_NS, metrics
-from dexgen.flows.operands import Operands, load_job
+from dexgen.flows.asic.pnr.settings import check_platform
+from dexgen.flows.asic.pnr.steps import ROUTING_METRICS, SLACKS, STEPS, Layout
+from dexgen.flows.asic.synthesis import netlist_inputs, netlist_of, platform_for
+from dexgen.flows.asic.timing import metrics
+from dexgen.flows.operands import Operands
 from dexgen.generated import Generated, open_generated
 from dexgen.includes import standalone
 from dexgen.options import Choice
 from dexgen.provenance import file_entry
 from dexgen.support.files import StrPath
-from dexgen.support.folder import Content, check_section, digest
+from dexgen.support.folder import check_section, digest
 from dexgen.support.tools import require
 from dexgen.support.values import whole_number
-from dexgen.verify.engines import model_of
 
 SECTION = "pnr"
 UTILISATION_LIMITS_PERCENT = (10, 85)
 STOPS = STEPS[STEPS.index("placement") :]
-_WRITTEN = ("netlist.v", "layout.def", "timing.txt")
-_ALSO_WRITTEN = ("design.sdc", "layout.png", "layout.spef", "power.txt", "result.json")
-_SLACKS = ("slack_ns", "hold_slack_ns", "register_slack_ns")
+_EXPORTED = ("netlist.v", "layout.def")
+_ALSO_WRITTEN = ("timing.txt", "design.sdc", "layout.png", "layout.spef", "layout.gds", "power.txt", "result.json")
+_BEFORE = ("area_um2", "memory_area_um2", "total_area_um2", "cells", "slack_ns")
 _PARASITICS = {
     "extracted": "extracted",
     "routes": "estimated from global routes",
@@ -40,24 +44,20 @@ _PARASITICS = {
 }
 
 
-def check_ready(design: Design, platform: Platform) -> None:
+def check_ready(platform: Platform, macros: Iterable[Macro] = (), routed: bool = True) -> None:
     """Refuse, before any long work, what would stop `pnr` later."""
-    if not platform.is_nangate45:
-        raise BadInput("pnr has layout data for Nangate45 only: run synth without --liberty and --dont-use")
-    if design.has_shell:
-        raise BadInput("pnr has no layout for a shell's memories: generate the engine without --shell")
+    check_platform(platform, macros, routed)
     require("openroad")
-    for extra in ("numba", "matplotlib"):
+    for extra in ("numba", "matplotlib", *["klayout"] * routed):
         importlib.import_module(extra)
 
 
-def routed_netlist(generated: Generated) -> Path | None:
-    """The netlist that `pnr` left, unless the RTL has changed since."""
-    path = generated.folder / SECTION / "netlist.v"
-    of_this_rtl = generated.result(SECTION, stale=True) and not {"design", "verilog", "rtl"} & {
-        *generated.changes(SECTION)
-    }
-    return standalone(path) if of_this_rtl and path.is_file() else None
+def routed_netlist(generated: Generated, platform: Platform) -> Path | None:
+    """The netlist that `pnr` left, unless the RTL has changed since or it is of another platform."""
+    path, last = generated.folder / SECTION / "netlist.v", generated.result(SECTION, stale=True)
+    of_this_rtl = last and not {"design", "verilog", "rtl"} & {*generated.changes(SECTION)}
+    same_cells = last and last.get("platform", NANGATE45) == platform.name
+    return standalone(path) if of_this_rtl and same_cells and path.is_file() else None
 
 
 def pnr(
@@ -67,75 +67,92 @@ def pnr(
     operands: Operands | None = None,
     mode: str = "relu",
     until: str = STEPS[-1],
+    platform: StrPath | None = None,
+    rule_deck: bool = False,
 ) -> dict[str, Any]:
-    """Lay out the folder's netlist into `folder/pnr`. Missed timing and violations are in the report, not raised.
+    """Lay out the folder's netlist into `folder/pnr`, and return the report.
 
-    Power is that of `operands` under `mode`, or of a seeded layer that fills the design. `until` ends the flow early.
+    `platform` is as for `synth`, and by default the folder's last. `rcx_rules` take the place of its own. `until` ends
+    the flow early, and `rule_deck` runs the platform's KLayout rules on the GDS. A bare engine's power is that of
+    `operands` under `mode`, or of a seeded layer that fills it. Raises `BadInput` for a setting that cannot be used or
+    for what the platform lacks, and `ToolError` without OpenROAD. Missed timing and violations are in the report.
     """
     generated, until = open_generated(folder), Choice("step", STEPS[-1], STOPS, "").read(until)
     utilisation_percent = whole_number("utilisation", utilisation_percent, *UTILISATION_LIMITS_PERCENT)
+    routed, technology = until == STEPS[-1], platform_for(generated, platform)
     if rcx_rules is not None and not Path(rcx_rules).is_file():
         raise BadInput(f"the OpenRCX rules {rcx_rules} are not a file")
-    if rcx_rules is not None and until != STEPS[-1]:
-        raise BadInput(f"extraction needs routed wires, but the flow is to stop after {until}")
-    check_section(folder, SECTION, [f"{SECTION}/{name}" for name in (*_WRITTEN, *_ALSO_WRITTEN)])
-    check_ready(generated.design, last_platform(generated))
+    if not routed and (rcx_rules is not None or rule_deck):
+        asked = "the rule deck" if rule_deck else "extraction"
+        raise BadInput(f"{asked} needs routed wires, but the flow is to stop after {until}")
+    check_section(folder, SECTION, [f"{SECTION}/{name}" for name in (*_EXPORTED, *_ALSO_WRITTEN)])
+    deck = technology.need("rule_deck")[0] if rule_deck else None
+    check_ready(technology, macros_of(implementations(generated, technology)).values(), routed)
+    if deck:
+        require("klayout")
+    if routed and rcx_rules is None and technology.layout.get("rcx_rules"):
+        rcx_rules = technology.need("rcx_rules")[0]
     from dexgen.flows.asic.pnr import energy, picture
 
-    job = load_job(energy.typical_operands(generated.design) if operands is None else operands, mode)
-    job, _ = model_of(generated.design).scaled(job)
-    netlist = netlist_of(generated)
-    used = netlist_inputs(generated, netlist, constraints=netlist.sdc, rules=rcx_rules, operands=operands)
+    work = energy.workload(generated, operands, mode)
+    netlist = netlist_of(generated, platform)
     layout = Layout(netlist, utilisation_percent)
+    given = {"constraints": netlist.sdc, "rules": rcx_rules, "operands": operands, "lef": layout.lefs, "deck": deck}
+    used = netlist_inputs(generated, netlist, **given)
     for name in STEPS[: STEPS.index(until) + 1]:
         layout.advance(name)
-    if rcx_rules is not None:
-        layout.extract(Path(rcx_rules))
-    wanted = (*_SLACKS, "die_um", "electrical_violations")
-    final = layout.analyse("final_timing", {}, [*_WRITTEN, "cells.txt"], wanted)
-    *slacks, die_um, electrical = map(float, metrics(final, *wanted))
-    cells = read_cells(final / "cells.txt")
-    power, power_files = energy.compare(generated.design, netlist, layout, final / "netlist.v", job)
+    timing = layout.finish(None if rcx_rules is None else Path(rcx_rules)) if routed else layout.time()
+    final = layout.run("export", {}, [*_EXPORTED, "cells.txt"], ["die_um"])
+    cells, die_um = read_cells(final / "cells.txt"), float(*metrics(final, "die_um"))
+    power, files = work(netlist, layout, final / "netlist.v") if work else ({"before": {}, "after": {}}, {})
 
-    routing = layout.done.get(STEPS[-1])
-    violations = [int(count) for count in metrics(routing, *ROUTING_METRICS)] if routing else [None, None]
+    violations = [int(count) for count in metrics(layout.routing, *ROUTING_METRICS)] if layout.routing else [None, None]
     before = generated.result("synth", stale=True) or {}
     report = {
-        **area_figures(cells, read_liberty(netlist.liberty)),
+        **area_figures(cells, read_liberty(netlist.liberty), netlist.macros),
+        "macros": dict(Counter(cell.kind for cell in cells if cell.kind in netlist.macros)),
         "die_area_um2": round(die_um**2, 1),
         "wire_length_um": _wire_length_um(layout),
         "period_ns": netlist.period_ns,
         "clock_latency_ns": layout.clock_latency_ns,
-        **{name: round(slack, 3) for name, slack in zip(_SLACKS, slacks, strict=True)},
-        "timing_met": min(slacks) >= -ROUNDING_NS,
+        **{name: round(timing.worst(name), 3) for name in SLACKS},
+        "corners": {corner: {n: round(s, 3) for n, s in own.items()} for corner, own in timing.corners.items()},
+        "timing_met": timing.met,
         **dict(zip(ROUTING_METRICS, violations, strict=True)),
-        "electrical_violations": int(electrical),
+        "electrical_violations": timing.electrical_violations,
+        "repairs_after_routing": layout.repairs,
         "parasitics": _PARASITICS[layout.parasitics],
-        "operands": "seeded" if operands is None else "given",
         **power["after"],
-        "before_layout": {**{name: before[name] for name in ("area_um2", "cells", "slack_ns")}, **power["before"]},
+        "before_layout": {**{name: before[name] for name in _BEFORE if name in before}, **power["before"]},
         "until": until,
         "utilisation_percent": utilisation_percent,
+        "platform": technology.name,
         "tools": {"openroad": layout.openroad.version},
     }
-    files: dict[str, Content] = {name: final / name for name in _WRITTEN}
-    files["design.sdc"] = layout.sdc
-    files["layout.png"] = picture.draw(generated.top, cells, die_um, final / "layout.def")
-    files |= power_files | {f"logs/{name}.log": step / "log" for name, step in layout.done.items()}
-    files |= {"violations.txt": routing / "violations.txt"} if routing and report["drc_violations"] else {}
+    files |= {name: final / name for name in _EXPORTED} | {"timing.txt": timing.report, "design.sdc": layout.sdc}
+    files["layout.png"] = picture.draw(generated.top, cells, die_um, final / "layout.def", netlist.macros)
+    files |= {f"logs/{name}.log": step / "log" for name, step in layout.done.items()}
+    files |= {"violations.txt": layout.routing / "violations.txt"} if layout.routing and violations[0] else {}
     files |= {"layout.spef": layout.spef} if layout.spef else {}
+    if routed:
+        from dexgen.flows.asic.pnr.gds import run_rule_deck, write_gds
+
+        files["layout.gds"], report["abstract_macros"] = gds = write_gds(netlist, layout.lefs, final / "layout.def")
+        if deck:
+            report["rule_deck"], files["rule_deck.lyrdb"] = run_rule_deck(deck, gds[0], generated.top)
     used.append(
         file_entry(generated.folder, "layout", generated.folder / SECTION / "netlist.v", digest(final / "netlist.v"))
     )
     generated.save_result(SECTION, report, files, used)
-    paths = {"def": "layout.def", "netlist": "netlist.v", "picture": "layout.png"}
-    return {**report, **{key: str((generated.folder / SECTION / name).absolute()) for key, name in paths.items()}}
+    paths = {"def": "layout.def", "netlist": "netlist.v", "picture": "layout.png", "gds": "layout.gds"}
+    where = (generated.folder / SECTION).absolute()
+    return {**report, **{key: str(where / name) for key, name in paths.items() if name in files}}
 
 
 def _wire_length_um(layout: Layout) -> int:
     """Of the last step's wires: routed, globally routed, or the half perimeters of placed nets."""
     name = [name for name in STEPS if name in layout.done][-1]
-    label = "Total wire ?length" if name.endswith("_route") else "legalized HPWL"
-    if lengths := re.findall(rf"{label}[ :=]+(\d+)", layout.done[name].log):
+    step, label = layout.routing or layout.done[name], "Total wire ?length" if "route" in name else "legalized HPWL"
+    if lengths := re.findall(rf"{label}[ :=]+(\d+)", step.log):
         return int(lengths[-1])
-    raise ToolError(f"OpenROAD reported no wire length: see {layout.done[name] / 'log'}")
+    raise ToolError(f"OpenROAD reported no wire length: see {step / 'log'}")

@@ -7,9 +7,8 @@ global_route -congestion_iterations 50 -verbose
 foreach repair [list "repair_loads $routed_load_margin" repair_setup_and_hold] {
   estimate_parasitics -global_routing
   {*}$repair
-  global_route -start_incremental
-  detailed_placement
-  global_route -end_incremental
+  legalise
 }
+if {$antenna_cell ne ""} { repair_antennas $antenna_cell -iterations 5 -ratio_margin 20 }
 check_placement
 write_db after.odb

@@ -5,14 +5,14 @@ from __future__ import annotations
 import io
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from matplotlib.typing import ColorType
 
 from dexgen.flows.asic.pnr.cells import Placed
@@ -60,15 +60,18 @@ def _draw_wires(axes: Axes, layers: dict[str, list[Segment]], die_um: float) -> 
     _legend(axes, colours)
 
 
-def draw(top: str, cells: Sequence[Placed], die_um: float, layout: Path) -> bytes:
-    """A PNG. A layout that has not been routed shows its cells alone."""
+def draw(top: str, cells: Sequence[Placed], die_um: float, layout: Path, macros: Collection[str] = ()) -> bytes:
+    """A PNG, with `macros` in grey. A layout that has not been routed shows its cells alone."""
     layers = wires(layout)
     titles = ["cells", "wires"] if layers else ["cells"]
     figure = Figure(figsize=(6.5 * len(titles), 7.2), layout="constrained")
     panels = figure.subplots(1, len(titles), squeeze=False)[0]
     for axes, title in zip(panels, titles, strict=True):
         axes.set(xlim=(0, die_um), ylim=(0, die_um), aspect="equal", title=f"{top}: {title} (µm)")
-    _draw_cells(panels[0], cells)
+        for macro in (cell for cell in cells if cell.kind in macros):
+            size = macro.right - macro.left, macro.top - macro.bottom
+            axes.add_patch(Rectangle((macro.left, macro.bottom), *size, facecolor="0.88", edgecolor="0.3", lw=0.5))
+    _draw_cells(panels[0], [cell for cell in cells if cell.kind not in macros])
     if layers:
         _draw_wires(panels[1], layers, die_um)
     png = io.BytesIO()

@@ -2,7 +2,7 @@
 # The buffer trees of synthesis stay: OpenROAD would replace them with long chains.
 source common.tcl
 choose_layers
-set density [expr {min(0.99, [rsz::utilization] + 0.1)}]
+set density [expr {min(0.99, [gpl::get_global_placement_uniform_density] + 0.1)}]
 global_placement -density $density -skip_io
 place_pins -hor_layers $horizontal_pin_layers -ver_layers $vertical_pin_layers
 global_placement -density $density

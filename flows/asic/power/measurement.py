@@ -107,11 +107,13 @@ def power(
     seed: int = 0,
     wire_load: bool = False,
     saif: StrPath | None = None,
+    platform: StrPath | None = None,
 ) -> Power:
     """Measure `operands` under `mode`, `skip` and `prune`; or `model` on `inputs` as `infer` runs it.
 
     Long work is sampled unless `whole`: layers share `samples`, and each gets at least 64. Whatever is played
     is checked against the reference. `saif` gets the activity. The report is also kept in `folder/power`.
+    `platform` is as for `synth`, and by default the folder's last.
     """
     generated, sign = open_generated(folder), tuple(sign)
     if (operands is None) == (model is None) or (model is None) != (inputs is None):
@@ -123,6 +125,8 @@ def power(
     samples = whole_number("samples", samples, 1, MAX_SAMPLES)
     seed = whole_number("seed", seed, 0, 2**63 - 1)
     generated.check_section(SECTION)
+    if generated.design.has_axi_shell:
+        raise BadInput("power cannot measure the AXI shell: generate the design without --shell")
     work: Callable[[Survey], Inference | None]
     if operands is not None:
         job, engine = load_job(operands, mode, skip, prune), model_of(generated.design)
@@ -135,7 +139,7 @@ def power(
         work, whole_clocks = _network_work(model, inputs, plan, sign, batch), WHOLE_LAYER_CLOCKS
         workload = f"{_name(model, 'a model')}, {'exact exits' if plan is None else _name(plan, 'a plan')}"
 
-    files = netlist_of(generated)
+    files = netlist_of(generated, platform)
     given = {"operands": operands, "model": getattr(model, "graph", model), "input": inputs, "plan": plan}
     used = netlist_inputs(generated, files, **given, weights=claimed_inputs())
     netlist = read_design_netlist(generated, files.verilog, files.liberty)

@@ -7,7 +7,7 @@ import click
 
 from dexgen.flows.cli.guard import OutputFile
 from dexgen.flows.cli.network import sign_option
-from dexgen.flows.cli.options import PATH, folder_argument, job_options, seed_option
+from dexgen.flows.cli.options import PATH, folder_argument, job_options, platform_option, seed_option
 from dexgen.flows.cli.output import Report, print_table, reporting
 
 _PARTS = ("switching", "internal", "clock", "leakage", "energy")
@@ -62,6 +62,7 @@ def show(report: Report) -> None:
 @seed_option
 @click.option("--wire-load", is_flag=True, help="Add the library's default wire-load model.")
 @click.option("--saif", type=OutputFile("activity"), metavar="FILE", help="Also write the switching activity.")
+@platform_option()
 @reporting(show)
 def command(folder: Path, operands: Path | None, **options: Any) -> Report:
     """Measure energy from the switching of the synthesised gates.

@@ -37,7 +37,8 @@ def failure(report: Report) -> str | None:
 def command(
     design: Design,
     output: Path | None,
-    period_ns: float,
+    period_ns: float | None,
+    platform: Path | None,
     liberty: tuple[Path, ...],
     dont_use: tuple[str, ...],
     seed: int,
@@ -46,4 +47,4 @@ def command(
     """Generate, verify and synthesise a design, and write its report."""
     from dexgen.flows.running import run
 
-    return run(design, output, period_ns, liberty, seed, pnr, dont_use)
+    return run(design, output, period_ns, liberty, seed, pnr, dont_use, platform)

@@ -33,6 +33,7 @@ def show(report: Report) -> None:
         command = ["dexgen", "run", "--config", report["config"], "--period", f"{best['period_ns']:g}"]
         platform = Platform.from_dict(report)
         command += [word for path in platform.given for word in ("--liberty", str(path))]
+        command += ["--platform", str(platform.source)] if platform.source else []
         command += ["--dont-use", ",".join(platform.dont_use)] if platform.dont_use else []
         click.echo(f"Best    {best['name']}, by {report['objective']}: {shlex.join(command)}")
 

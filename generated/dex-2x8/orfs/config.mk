@@ -3,11 +3,13 @@ HERE := $(abspath $(dir $(lastword $(MAKEFILE_LIST))))
 
 export PLATFORM = nangate45
 export DESIGN_NAME = dex_pe
+export DESIGN_NICKNAME = dex_pe_3c49d1a5
 export SDC_FILE = $(HERE)/../constraints/design.sdc
 export ABC_CLOCK_PERIOD_IN_PS = 2000
 export CORE_UTILIZATION = 40
 export PLACE_DENSITY_LB_ADDON = 0.1
 export TNS_END_PERCENT = 100
+export SYNTH_MEMORY_MAX_BITS = 4096
 export VERILOG_FILES = \
     $(HERE)/../rtl/dex_sequencer.v \
     $(HERE)/clock_gate.v \

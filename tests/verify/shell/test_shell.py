@@ -11,10 +11,8 @@ import pytest
 from dexgen.compiler.scales import round_off
 from dexgen.design import Design
 from dexgen.errors import BadInput, CheckFailed
-from dexgen.flows.asic.synthesis import netlist_of, synth
 from dexgen.flows.generation import generate
 from dexgen.generated import open_generated
-from dexgen.shell.activations.buffer import bank
 from dexgen.shell.manual import error_table, register_table
 from dexgen.shell.registers import BY_NAME, REGISTERS
 from dexgen.shell.shape import Shape
@@ -214,20 +212,6 @@ def test_the_c_example_runs_against_the_verilog(made):
 def test_the_manual_has_the_register_map():
     page = (ROOT / "docs" / "integration.md").read_text()
     assert register_table() in page and error_table() in page
-
-
-def test_synthesis_keeps_memories_as_bits(monkeypatch, tmp_path):
-    # One bank of the buffer stands for the shell, which benchmarks/shell.py synthesises whole.
-    monkeypatch.setattr("dexgen.emit.top_module", lambda design, target: bank(Shape.of(design)))
-    generate(DEX, tmp_path)
-    report = synth(tmp_path)
-    assert report["timing_met"] and report["memory_bits"] == 28 * 8 * 8
-    assert report["area_by_class"]["flip-flop"]["cells"] < 20
-    netlist, (memory,) = Path(report["netlist"]).read_text(), report["memories"]
-    assert f"module {memory}" not in netlist and f" {memory} " in netlist
-    assert f"module {memory}" in (tmp_path / "synth" / "memories.v").read_text()
-    with pytest.raises(BadInput, match="black boxes"):
-        netlist_of(open_generated(tmp_path))
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from dexgen.flows.asic.wrapper_check import check_wrappers
 from dexgen.flows.cache import Findings, cached_check
 from dexgen.generated import Generated, open_generated
 from dexgen.hdl import scanning
+from dexgen.npu.design import npu_of
 from dexgen.options import read_seed
 from dexgen.provenance import MadeFrom, record
 from dexgen.support.files import StrPath
@@ -44,6 +45,7 @@ GATES, ROUTED, FORMAL, MEMORIES = "gates", "routed", "formal", "memories"
 """The sections of the folder, which are also the keys of the report."""
 _ICARUS_CELL_CLOCKS = 10_000_000
 _ICARUS_CLOCKS = (200, 1000)
+_NPU_CASE_CLOCKS = 12_000  # The longest case sets the time, since 64 run side by side.
 
 
 class _Gates(NamedTuple):
@@ -116,6 +118,7 @@ def _netlists(generated: Generated, platform: StrPath | None) -> dict[str, _Gate
 def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) -> dict[str, Any]:
     """All the stimulus on two-valued gates that power up at random, and some under Icarus, where they power up as X."""
     from dexgen.flows.asic.gates.netlist import read_design_netlist
+    from dexgen.flows.asic.gates.npu import NpuGates
     from dexgen.flows.asic.gates.simulator import GateSimulator
 
     path, liberty, made_from, macros = netlist
@@ -129,11 +132,15 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
         if generated.design.has_axi_shell:
             return _simulate_shell(generated, bench, seed)
         try:
-            flat = read_design_netlist(generated, path, liberty)
-            player = GateSimulator(flat, seed)
+            flat = read_design_netlist(generated, path, liberty, macros)
+            player = (NpuGates if generated.design.is_npu else GateSimulator)(flat, seed)
         except (BadInput, StepFailed) as error:
             raise CheckFailed(f"{path} is not a netlist of this design: {error}") from error
         clocks = int(np.clip(_ICARUS_CELL_CLOCKS // flat.size, *_ICARUS_CLOCKS))
+        if isinstance(player, NpuGates):
+            from dexgen.verify.npu.checking import check_npu
+
+            return check_npu(npu_of(generated.design), {"gates": player}, [(bench, clocks)], seed, _NPU_CASE_CLOCKS)
         return verification.check(generated, {"gates": player}, [(bench, clocks)], seed)
 
     try:

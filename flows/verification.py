@@ -11,6 +11,7 @@ import numpy as np
 from dexgen.errors import CheckFailed
 from dexgen.flows.cache import Findings, cached_check
 from dexgen.generated import Generated, open_generated
+from dexgen.npu.design import npu_of
 from dexgen.options import read_seed
 from dexgen.provenance import MadeFrom
 from dexgen.support.files import StrPath
@@ -28,6 +29,7 @@ SECTION = "verify"
 MISMATCH_FILES = ("mismatch.npz", "mismatch.vcd")
 _VERILATOR_CLOCKS = 8000
 _ICARUS_CLOCKS = (600, 2000)  # Of the largest designs and of the smallest: Icarus slows with every lane.
+_NPU_TIMES = 3  # An NPU's shortest program takes hundreds of clocks.
 
 
 def verify(folder: StrPath, seed: int = 0) -> dict[str, Any]:
@@ -36,9 +38,12 @@ def verify(folder: StrPath, seed: int = 0) -> dict[str, Any]:
     generated.check_section(SECTION, MISMATCH_FILES)
     hardware = generated.sources, generated.top, generated.ports
     tools = {tool.name: tool.version for tool in map(require, ("verilator", "iverilog"))}
-    icarus_clocks = int(np.clip(1_000_000 // model_of(generated.design).capacity, *_ICARUS_CLOCKS))
-    benches = [(Cosimulation("iverilog", *hardware), icarus_clocks)]
-    benches += [(Cosimulation("verilator", *hardware), _VERILATOR_CLOCKS)]
+    design = generated.design
+    lanes = design.groups * design.lanes if design.is_npu else model_of(design).capacity
+    clocks = {"iverilog": int(np.clip(1_000_000 // lanes, *_ICARUS_CLOCKS)), "verilator": _VERILATOR_CLOCKS}
+    benches = [
+        (Cosimulation(name, *hardware), own * (_NPU_TIMES if design.is_npu else 1)) for name, own in clocks.items()
+    ]
     try:
         report, files = check_verilog(generated, benches, seed)
     except CheckFailed as error:
@@ -62,9 +67,15 @@ def saved(
 def check_verilog(
     generated: Generated, benches: Sequence[tuple[Cosimulation, int]], seed: int, checker_type: type[Checker] = Checker
 ) -> Findings:
-    """`check` under Verilator; or, for a shell, its own cases. What has passed before is not run again."""
+    """`check` under Verilator; or, for a shell or an NPU, its own cases. What has passed before is not run again."""
 
     def simulate() -> Findings:
+        if generated.design.is_npu:
+            from dexgen.verify.npu.checking import check_npu
+            from dexgen.verify.npu.players import VerilatedNpu
+
+            players = {"verilator": VerilatedNpu(generated)}
+            return check_npu(npu_of(generated.design), players, benches, seed, checker_type.longest)
         if generated.design.has_axi_shell:
             from dexgen.verify.shell.checking import check_shell
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -93,7 +94,9 @@ def _shown(result: Result, t: int, k: int) -> str:
 
 
 class Checker(Checks[Player, Checked]):
-    """The checks of an engine."""
+    """The checks of an engine. A briefer kind sets `longest`, about the most clocks of any one job or NPU program."""
+
+    longest = math.inf
 
     def __init__(self, model: EngineModel, seed: int) -> None:
         super().__init__(model.design.policies, seed)

@@ -27,6 +27,8 @@ _JOB_CLOCKS, _BENCH_CLOCKS = 2000, 2000
 class _BriefChecker(Checker):
     """Keeps some of the windows and filters of each job that would take much over `_JOB_CLOCKS`."""
 
+    longest = _JOB_CLOCKS
+
     def __init__(self, model: EngineModel, seed: int) -> None:
         super().__init__(model, seed)
         rng = np.random.default_rng(seed)

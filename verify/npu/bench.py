@@ -125,6 +125,8 @@ class NpuBench(Bench):
         for row in recording.rows:
             try:
                 await self._perform(recording.contents, *(int(row[name]) for name in OPERANDS))
+            except Breach as breach:
+                self.note(breach)
             except TimeoutError:
                 self.note(Breach("an access to the registers was never answered"))
             if self.breach:
@@ -155,11 +157,15 @@ class NpuBench(Bench):
                 while True:
                     answer = await with_timeout(self.control.read(a, 4), _ACCESS_CLOCKS * PERIOD_NS, "ns")
                     self.value, self.response = int.from_bytes(answer.data, "little"), answer.resp
-                    if not self.value & b or self.clock - began >= c:
+                    if not self.value & b:
                         break
+                    if self.clock - began >= c:
+                        raise Breach(f"the NPU was still busy after {c} clocks")
             case Code.WAIT:
                 while self.clock - began < a and not self.breach and not (b and str(dut.irq.value) == "1"):
                     await RisingEdge(dut.clk)
+                if b and str(dut.irq.value) != "1":
+                    raise Breach(f"there was no interrupt within {a} clocks")
             case Code.RESET:
                 dut.rst.value = 1
                 await ClockCycles(dut.clk, a)

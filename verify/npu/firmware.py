@@ -103,7 +103,7 @@ class Firmware:
                 raise Misbehaved(f"the NPU stopped with the status {status:#x} and the error code {code}")
             clocks = int(rows[end]["clock"] - rows[start]["clock"])
             moved = {name: int(rows[last][name] - rows[start - 1][name]) for name in ("beats_read", "bytes_written")}
-            return Observed(recording.contents[arena].tobytes(), Error(code), words, None, clocks=clocks, **moved)
+            return Observed(recording.contents[arena].tobytes(), Error(code), words, clocks=clocks, **moved)
 
         return observe
 
@@ -127,12 +127,9 @@ class Firmware:
         return start
 
     def _await(self, run: Run) -> int:
-        if run.polled:
-            end = self._poll(run)
-            self._expect(end, "irq", 0, "irq rose though it was disabled")
-        else:
-            end = self.script.add(Code.WAIT, run.patience, True)
-            self._expect(end, "irq", 1, f"there was no interrupt within {run.patience:,} clocks")
+        if not run.polled:
+            return self.script.add(Code.WAIT, run.patience, True)
+        self._expect(end := self._poll(run), "irq", 0, "irq rose though it was disabled")
         return end
 
     def _interrupt(self, run: Run) -> int:

@@ -35,9 +35,9 @@ class Code(enum.IntEnum):
     READ = 6
     """Read the register at a."""
     POLL = 7
-    """Read it until the bits b are low, or c clocks have passed."""
+    """Read it until the bits b are low. It is a breach if that takes c clocks."""
     WAIT = 8
-    """Let a clocks pass; if b, only until `irq` is high."""
+    """Let a clocks pass. If b, wait instead until `irq` is high, and it is a breach if that takes them all."""
     RESET = 9
     """Hold `rst` high for a clocks. The memory's bus is reset too."""
 

@@ -76,23 +76,23 @@ class Counts(NamedTuple):
     """Half clocks at 1, over all copies."""
 
 
-def _compiled(function: Any) -> Any:
+def compiled(function: Any) -> Any:
     return njit(cache=True, nogil=True)(function)
 
 
-@_compiled
+@compiled
 def _ones_by_byte(word: np.uint64) -> np.uint64:
     word -= (word >> _1) & _PAIRS
     word = (word & _NIBBLES) + ((word >> _2) & _NIBBLES)
     return (word + (word >> _4)) & _BYTES
 
 
-@_compiled
+@compiled
 def _ones(word: np.uint64) -> Any:
     return (_ones_by_byte(word) * _ONES) >> _56
 
 
-@_compiled
+@compiled
 def _evaluate(values: Words, lookups: Slots, terms: Words) -> None:
     for i in range(len(lookups)):
         a, b, c, t = values[lookups[i, 1]], values[lookups[i, 2]], values[lookups[i, 3]], lookups[i, 4]
@@ -101,7 +101,7 @@ def _evaluate(values: Words, lookups: Slots, terms: Words) -> None:
         values[lookups[i, 0]] = without_c ^ (c & with_c)
 
 
-@_compiled
+@compiled
 def _tick(circuit: Circuit, counts: Counts, counted: np.uint64) -> None:
     """One clock period, from just before the rising edge. Only the copies in ``counted`` are counted."""
     values, recent, high = circuit.values, counts.recent, counts.high
@@ -120,7 +120,7 @@ def _tick(circuit: Circuit, counts: Counts, counted: np.uint64) -> None:
         before[slot] = values[slot]
 
 
-@_compiled
+@compiled
 def _bank(counts: Counts) -> None:
     recent, toggles = counts.recent, counts.toggles
     for slot in range(len(recent)):
@@ -131,7 +131,7 @@ def _bank(counts: Counts) -> None:
             recent[slot] = 0
 
 
-@_compiled
+@compiled
 def _offer(values: Words, ports: Ports, script: Script) -> np.uint64:
     """Put each copy's next beat on its channel. Returns the copies that are still playing."""
     playing = _NONE
@@ -158,7 +158,7 @@ def _offer(values: Words, ports: Ports, script: Script) -> np.uint64:
     return playing
 
 
-@_compiled
+@compiled
 def _shake_hands(values: Words, ports: Ports, script: Script, playing: np.uint64, seen: Seen, count: int) -> int:
     """Move the beats that the coming edge moves. Returns the new ``count`` of beats seen."""
     channels, bits, runs, copies = ports.channels, ports.bits, script.runs, script.copies
@@ -189,7 +189,7 @@ def _shake_hands(values: Words, ports: Ports, script: Script, playing: np.uint64
     return count
 
 
-@_compiled
+@compiled
 def play(circuit: Circuit, ports: Ports, script: Script, counts: Counts, seen: Seen) -> tuple[int, bool]:
     """Play up to ``BURST`` clocks. Returns the rows written to ``seen``, and whether all copies are done."""
     count, playing = 0, _NONE
@@ -203,10 +203,33 @@ def play(circuit: Circuit, ports: Ports, script: Script, counts: Counts, seen: S
     return count, not playing
 
 
-@_compiled
+@compiled
 def idle(circuit: Circuit, counts: Counts, clocks: int) -> None:
     """Run the clock with the inputs as they are, and count the first copy."""
     for clock in range(clocks):
         _tick(circuit, counts, _1)
         if (clocks - 1 - clock) % BURST == 0:
             _bank(counts)
+
+
+@compiled
+def sample(circuit: Circuit, lookups: Slots, outputs: Slots, pins: Bytes) -> None:
+    """Look ahead to just after the coming edge, through ``lookups``. ``outputs`` has rows of (net, bit of ``pins``)."""
+    _evaluate(circuit.values, lookups, circuit.terms)
+    for net, bit in outputs:
+        word, byte, mask = circuit.values[net], bit >> 3, 1 << (bit & 7)
+        for copy in range(len(pins)):
+            pins[copy, byte] = pins[copy, byte] & ~mask | mask * np.int64((word >> np.uint64(copy)) & _1)
+
+
+@compiled
+def drive(circuit: Circuit, inputs: Slots, pins: Bytes, counts: Counts, counted: np.uint64, bank: bool) -> None:
+    """One clock period with the inputs in ``pins``. ``bank`` must be set once in each ``BURST``, and at the end."""
+    for net, bit in inputs:
+        word = _NONE
+        for copy in range(len(pins)):
+            word |= np.uint64(pins[copy, bit >> 3] >> (bit & 7) & 1) << np.uint64(copy)
+        circuit.values[net] = word
+    _tick(circuit, counts, counted)
+    if bank:
+        _bank(counts)

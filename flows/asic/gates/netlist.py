@@ -2,17 +2,18 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dexgen.errors import BadInput
 from dexgen.flows.asic.liberty import Cell, Library, read_liberty
+from dexgen.flows.asic.macros import Macro
 from dexgen.flows.asic.platforms import Liberty, Platform
 from dexgen.generated import Generated
 from dexgen.ports import Port
@@ -35,20 +36,37 @@ class Instances:
     scopes: NDArray[np.intp]
 
 
+class PlacedMacro(NamedTuple):
+    """One instance of the memory macro `kind`, with the nets on each port, lowest bit first."""
+
+    kind: str
+    macro: Macro
+    pins: dict[str, Nets]
+
+
+Macros = Mapping[str, Macro]
+"""By the name of their type."""
+
+
 class Module:
     """One module of Yosys's JSON, in its own net numbers."""
 
-    def __init__(self, name: str, source: dict[str, Any], modules: dict[str, Any], library: Library) -> None:
+    def __init__(
+        self, name: str, source: dict[str, Any], modules: dict[str, Any], library: Library, macros: Macros
+    ) -> None:
         self.name = name
         self.ports = {port: _bits(info["bits"]) for port, info in source["ports"].items()}
         self._wires = source["netnames"]
         self.nets = 1 + max([1, *(b for w in self._wires.values() for b in w["bits"] if isinstance(b, int))])
         self.children: list[tuple[str, str, dict[str, Nets]]] = []
+        self.memories: list[PlacedMacro] = []
         self.cell_names: dict[str, list[str]] = defaultdict(list)
         rows: dict[str, list[list[int | str]]] = defaultdict(list)
         for instance, info in source["cells"].items():
             kind, connections = info["type"], info["connections"]
-            if cell := library.cells.get(kind):
+            if macro := macros.get(kind):
+                self.memories.append(PlacedMacro(kind, macro, self._macro_pins(macro, connections)))
+            elif cell := library.cells.get(kind):
                 self.cell_names[kind].append(instance)
                 pins = cell.inputs + cell.outputs
                 rows[kind].append([(connections.get(pin) or [self._new_net()])[0] for pin in pins])
@@ -57,6 +75,14 @@ class Module:
             elif kind != "$scopeinfo":
                 raise BadInput(f"{instance} in module {name} is a {kind}, which {library.name} does not have")
         self.cells = {kind: np.array([_bits(row) for row in table]) for kind, table in rows.items()}
+
+    def _macro_pins(self, macro: Macro, connections: dict[str, list[int | str]]) -> dict[str, Nets]:
+        """A pin that is left open has a net of its own."""
+        given = {port: connections.get(port, [])[:width] for port, width in macro.widths.items()}
+        return {
+            port: _bits([*bits, *(self._new_net() for _ in range(macro.widths[port] - len(bits)))])
+            for port, bits in given.items()
+        }
 
     def _new_net(self) -> int:
         self.nets += 1
@@ -93,7 +119,7 @@ class Scope:
 class FlatNetlist:
     """The module ``top`` of a Yosys JSON document, with everything under it. Scopes are in pre-order."""
 
-    def __init__(self, document: dict[str, Any], top: str, library: Library) -> None:
+    def __init__(self, document: dict[str, Any], top: str, library: Library, macros: Macros | None = None) -> None:
         sources = document["modules"]
         if top not in sources:
             raise BadInput(f"the netlist has no module {top}")
@@ -105,7 +131,7 @@ class FlatNetlist:
 
         def place(name: str, path: tuple[str, ...], lineage: tuple[str, ...]) -> Scope:
             if name not in modules:
-                modules[name] = Module(name, sources[name], sources, library)
+                modules[name] = Module(name, sources[name], sources, library, macros or {})
             module = modules[name]
             nets = np.concatenate([[0, 1], np.arange(self.nets, self.nets + module.nets - 2)])
             self.nets += module.nets - 2
@@ -130,6 +156,11 @@ class FlatNetlist:
         self.inputs = {n: nets for n, nets in ports.items() if sources[top]["ports"][n]["direction"] == "input"}
         self.outputs = {name: nets for name, nets in ports.items() if name not in self.inputs}
         self.instances = list(self._gather())
+        self.memories = [
+            memory._replace(pins={port: scope.nets[nets] for port, nets in memory.pins.items()})
+            for scope in self.scopes
+            for memory in scope.module.memories
+        ]
 
     def _gather(self) -> Iterator[Instances]:
         found = defaultdict(list)
@@ -168,10 +199,10 @@ class FlatNetlist:
         return reached
 
 
-def read_netlist(path: Path, top: str, liberty: Liberty) -> FlatNetlist:
+def read_netlist(path: Path, top: str, liberty: Liberty, macros: Macros | None = None) -> FlatNetlist:
     """Flatten the module `top` of a netlist, in Verilog or Yosys's JSON, over one or several Liberty files.
 
-    Raises `BadInput` if it holds anything but the library's cells.
+    Raises `BadInput` if it holds anything but the library's cells and `macros`.
     """
     library = read_liberty(Platform.of(liberty).liberty)
     if path.suffix != ".json":
@@ -179,14 +210,16 @@ def read_netlist(path: Path, top: str, liberty: Liberty) -> FlatNetlist:
         command: Command = [require("yosys"), "-q", "-p", "proc -noopt", "-o", "netlist.json", "-f", "verilog", source]
         path = run_step("yosys-read", [command], {source: path}, ["netlist.json"]) / "netlist.json"
     try:
-        return FlatNetlist(json.loads(path.read_bytes()), top, library)
+        return FlatNetlist(json.loads(path.read_bytes()), top, library, macros)
     except (ValueError, LookupError, TypeError) as error:
         raise BadInput(f"{path} is not a netlist in Yosys's JSON ({error!r})") from None
 
 
-def read_design_netlist(generated: Generated, path: Path, liberty: Liberty) -> FlatNetlist:
+def read_design_netlist(
+    generated: Generated, path: Path, liberty: Liberty, macros: Macros | None = None
+) -> FlatNetlist:
     """As `read_netlist`, for a netlist that must have the ports of the design in `generated`."""
-    netlist = read_netlist(path, generated.top, liberty)
+    netlist = read_netlist(path, generated.top, liberty, macros)
     if strays := set(netlist.ports) ^ set(generated.ports):
         raise BadInput(f"{path} and the design differ in the port {min(port.name for port in strays)}")
     return netlist

@@ -41,18 +41,9 @@ class GateSimulator(Player):
 
     def __init__(self, netlist: FlatNetlist, seed: int = 0) -> None:
         self.netlist = netlist
-        logic = lower(netlist)
-        halves = schedule(logic, int(netlist.inputs[CLOCK][0]))
-        values = np.random.default_rng(seed).integers(0, 2**64, logic.slots, np.uint64)
-        values[[0, 1]] = 0, _ALL
-        for nets in netlist.inputs.values():
-            values[nets] = 0
-        values[logic.kept : 2 * logic.kept] = values[: logic.kept]
-        low = halves.low.astype(np.uint32)
-        low_slots = low[low[:, OUT] < logic.kept, OUT]
-        self._circuit = kernel.Circuit(values, logic.kept, halves.high.astype(np.uint32), low, low_slots, _terms())
+        self._circuit = circuit_of(netlist, seed)
         self._harness = Harness(netlist)
-        values[self._harness.always_ready] = _ALL
+        self._circuit.values[self._harness.always_ready] = _ALL
 
     def play_together(self, programs: Sequence[Program]) -> list[Trace]:
         return self.run(programs).traces
@@ -64,7 +55,7 @@ class GateSimulator(Player):
         self.idle(RESET_CLOCKS)
         self._drive(RESET, np.uint64(0))
 
-        counts, copies = self._counts(), script.copies
+        counts, copies = no_counts(self.netlist.nets), script.copies
         room = kernel.BURST * len(programs) * len(ports.channels)
         seen = kernel.Seen(np.zeros((room, 3), np.int64), np.zeros((room, self._harness.output_bytes), np.uint8))
         tags, data, done = [], [], False
@@ -81,14 +72,14 @@ class GateSimulator(Player):
             raise Misbehaved(f"the gates of {self.netlist.top} gave {extra} results too many")
         clocks = copies[:, kernel.CLOCKS]
         traces = self._harness.traces(kernel.Seen(np.concatenate(tags), np.concatenate(data)), clocks.tolist())
-        return Run(traces, _activity(counts, int(clocks.sum())), counts.toggles)
+        return Run(traces, activity_of(counts, int(clocks.sum())), counts.toggles)
 
     def idle(self, clocks: int) -> Activity:
         """Let the clock run with no beat on offer. The activity is that of the first copy."""
-        counts = self._counts()
+        counts = no_counts(self.netlist.nets)
         self._circuit.values[self._harness.offers] = 0
         kernel.idle(self._circuit, counts, clocks)
-        return _activity(counts, clocks)
+        return activity_of(counts, clocks)
 
     @contextmanager
     def rewound(self) -> Iterator[None]:
@@ -101,14 +92,28 @@ class GateSimulator(Player):
     def _drive(self, port: str, word: np.uint64) -> None:
         self._circuit.values[self.netlist.inputs[port]] = word
 
-    def _counts(self) -> kernel.Counts:
-        nets = self.netlist.nets
-        return kernel.Counts(
-            np.zeros(nets, np.uint64), np.zeros((nets, kernel.TEAMS), np.uint32), np.zeros(nets, np.uint64)
-        )
+
+def circuit_of(netlist: FlatNetlist, seed: int) -> kernel.Circuit:
+    """With its inputs low, and all else at random."""
+    logic = lower(netlist)
+    halves = schedule(logic, int(netlist.inputs[CLOCK][0]))
+    values = np.random.default_rng(seed).integers(0, 2**64, logic.slots, np.uint64)
+    values[[0, 1]] = 0, _ALL
+    for nets in netlist.inputs.values():
+        values[nets] = 0
+    values[logic.kept : 2 * logic.kept] = values[: logic.kept]
+    low = halves.low.astype(np.uint32)
+    low_slots = low[low[:, OUT] < logic.kept, OUT]
+    return kernel.Circuit(values, logic.kept, halves.high.astype(np.uint32), low, low_slots, _terms())
 
 
-def _activity(counts: kernel.Counts, clocks: int) -> Activity:
+def no_counts(nets: int) -> kernel.Counts:
+    return kernel.Counts(
+        np.zeros(nets, np.uint64), np.zeros((nets, kernel.TEAMS), np.uint32), np.zeros(nets, np.uint64)
+    )
+
+
+def activity_of(counts: kernel.Counts, clocks: int) -> Activity:
     return Activity(clocks, counts.toggles.sum(axis=1, dtype=np.float64), counts.high / max(2 * clocks, 1))
 
 

@@ -30,7 +30,12 @@ def properties_of(design: Design) -> Sequence[Property]:
 
 
 def prove_properties(generated: Generated, seconds: float) -> dict[str, dict[str, Any]]:
-    """What each promise of the design's engine claims, and the verdict on the Verilog now in the folder."""
+    """What each promise of the design's engine claims, and the verdict on the Verilog now in the folder.
+
+    An NPU has none: its array is not the engine's top module.
+    """
+    if generated.design.is_npu:
+        return {}
     promises = properties_of(generated.design.core)
     log.info("Proving: %s", ", ".join(promise.name for promise in promises))
     verdicts = parallel_map(lambda promise: prove(promise, generated, seconds), promises)

@@ -40,6 +40,8 @@ class Player {
     Control<Pins> control;
     int64_t now = 0, began = 0;
 
+    bool hung(const char* how, int64_t clocks) { return breach = how + std::to_string(clocks) + " clocks", false; }
+
     // Returns whether the operation is over.
     bool advance(const Operation& op, const Pins& pins) {
         const int64_t spent = now - began;
@@ -53,8 +55,11 @@ class Player {
         case READ: return spent ? !control.busy() : (control.read(op.a), false);
         case POLL:
             if (control.busy()) return false;
-            return spent && (!(control.word & op.b) || spent >= op.c) ? true : (control.read(op.a), false);
-        case WAIT: return spent >= op.a || (op.b && pins.irq);
+            if (spent && !(control.word & op.b)) return true;
+            return spent < op.c ? (control.read(op.a), false) : hung("the NPU was still busy after ", spent);
+        case WAIT:
+            if (!op.b) return spent >= op.a;
+            return pins.irq || (spent >= op.a && hung("there was no interrupt within ", spent));
         default: return spent >= op.a;
         }
     }

@@ -67,9 +67,11 @@ def multiply_add(width: int, by: int, addend_bits: int, total: int) -> Processes
     inverted, negative = wire("inverted", row_bits), bits(coded.negative)
     once, twice = alias("once", bits(factor).sign_extended(row_bits)), _ONE + bits(inverted)[:-1]
     terms = []
-    for i in range(digits - 1):
-        ports = {name: bits(coded[name])[i] for name in _DIGITS}
-        terms.append(instance(f"row_{i}", _row(row_bits), once=once, inverted=inverted, not_twice=twice, **ports).row)
+    for i, (minus, one, not_two) in enumerate(zip(*(bits(coded[name]) for name in _DIGITS), strict=True)):
+        ones = instance(f"ones_{i}", _row_of_ones(row_bits), once=once, inverted=inverted, minus=minus, one=one).not_row
+        terms.append(
+            instance(f"twos_{i}", _row_with_twos(row_bits), not_row=ones, not_twice=twice, not_two=not_two).row
+        )
     terms.append(instance("top_row", _top_row(row_bits), digit=coded.top, once=once).row)
     places = [2 * i for i in range(digits)]
     if addend:
@@ -125,16 +127,29 @@ def _recoder(digits: int) -> Processes:
     return [decode]
 
 
-@module("dexgen_product_row_{width}")
-def _row(width: int) -> Processes:
-    """The complement of once, once, twice once, or zero. These polarities make each bit two small gates."""
-    once, inverted, not_twice = (port_in(name, width) for name in ("once", "inverted", "not_twice"))
-    minus, one, not_two = (alias(f"{name}_lines", bits(port_in(name)) * width) for name in _DIGITS)
-    row = port_out("row", width)
+# A row is two gates a bit. They are modules of their own because synthesis, given both, makes three.
+@module("dexgen_row_of_ones_{width}")
+def _row_of_ones(width: int) -> Processes:
+    """The complement of: once for a digit of 1, inverted for one of -1, and otherwise zero."""
+    once, inverted, not_row = port_in("once", width), port_in("inverted", width), port_out("not_row", width)
+    minus, one = (alias(f"{name}_lines", bits(port_in(name)) * width) for name in ("minus", "one"))
 
     @always_comb
     def choose() -> None:
-        row.next = (minus & inverted) | (one & once) | ~(not_two | not_twice)
+        not_row.next = ~((minus & inverted) | (one & once))
+
+    return [choose]
+
+
+@module("dexgen_row_with_twos_{width}")
+def _row_with_twos(width: int) -> Processes:
+    """That row, or twice the factor for a digit of 2. The inputs are all complements."""
+    not_row, not_twice, row = port_in("not_row", width), port_in("not_twice", width), port_out("row", width)
+    not_two = alias("not_two_lines", bits(port_in("not_two")) * width)
+
+    @always_comb
+    def choose() -> None:
+        row.next = ~(not_row & (not_two | not_twice))
 
     return [choose]
 

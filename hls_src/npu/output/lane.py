@@ -11,7 +11,7 @@ from dexgen.blocks.rounding import LEVELS
 from dexgen.blocks.select import choice, masked
 from dexgen.blocks.tree import word_adder
 from dexgen.codes import MODE_BITS, MULTIPLIER_BITS, RELU, SHIFT_BITS, SIGN
-from dexgen.hdl import Processes, alias, bits, bundle_in, instance, module, port_in, port_out
+from dexgen.hdl import Processes, alias, bits, bundle_in, drive, instance, module, port_in, port_out, wire
 from dexgen.npu.commands import COMPUTE
 from dexgen.npu.output.links import SECOND_BITS
 from dexgen.npu.shape import ACCUMULATOR_BITS
@@ -35,14 +35,20 @@ def lane() -> Processes:
     second, second_multiplier = port_in("second", SECOND_BITS), port_in("second_multiplier", _FACTOR_BITS)
     scale, levels = bits(port_in("scale", MULTIPLIER_BITS + SHIFT_BITS)), bundle_in("levels", LEVELS, prefix="")
     value, negative = port_out("value", ACCUMULATOR_BITS), alias("negative", bits(total)[-1])
+    unclipped, passes = wire("unclipped", len(value)), wire("passes")
+    drive(value, masked("clipped", passes, unclipped))
 
     # One small multiplier serves both ways of combining, and is still when there is no second operand.
-    small = bits(value)[:_MULTIPLIED_BITS].sign_extended(_FACTOR_BITS)
+    # It does not wait for the mode's test of the sum, which clears its product instead.
+    small = bits(unclipped)[:_MULTIPLIED_BITS].sign_extended(_FACTOR_BITS)
     factor = choice("factor", multiplies, second_multiplier, small)
     parts = instance("times", multiply_add(SECOND_BITS, _FACTOR_BITS, 0, _ADDEND_BITS), value=second, factor=factor)
     product = bits(instance("product", word_adder(_ADDEND_BITS), a=parts.a, b=parts.b).total)
     combined = choice(
-        "combined", multiplies, value, product[: SECOND_BITS + _MULTIPLIED_BITS].sign_extended(len(value))
+        "combined",
+        multiplies,
+        value,
+        bits(masked("passed", passes, product[: SECOND_BITS + _MULTIPLIED_BITS])).sign_extended(len(value)),
     )
     (operand,) = stage("taken", clk, loads[0], operand=combined)
     (addend,) = stage("taken_addend", clk, loads_addend, addend=masked("added", adds, product))
@@ -59,10 +65,10 @@ def lane() -> Processes:
     @always_comb
     def activate() -> None:
         if mode == SIGN:
-            value.next = 1 if total != 0 and not negative else 0
-        elif mode == RELU and negative:
-            value.next = 0
+            unclipped.next = 1
+            passes.next = total != 0 and not negative
         else:
-            value.next = total
+            unclipped.next = total
+            passes.next = not (mode == RELU and negative)
 
     return [activate]

@@ -37,6 +37,10 @@ def pieces(npu: Npu) -> Stream:
     the word. In a depthwise pass it is tap number `position` of `count` groups, and group i's is byte i. A beat's
     pieces come in rising order from position 0. Other bytes of `data` are zero, as are lanes that no piece fills.
     `last` ends a beat. With it, `closing` ends the pass, so that the next beat needs the next weights.
+
+    A depthwise beat of 3 by 3 taps that `slides` keeps the last beat's taps, except in the one or two columns of
+    positions that its pieces replace, row by row. Its tap in row r and column c is at position
+    3 r + (c + `turn`) mod 3. In all other beats `turn` is zero.
     """
     return Stream(
         data=8 * npu.word_bytes,
@@ -46,6 +50,8 @@ def pieces(npu: Npu) -> Stream:
         is_signed=1,
         last=1,
         closing=1,
+        slides=1,
+        turn=2,
     )
 
 

@@ -54,6 +54,7 @@ class Point(NamedTuple):
     x: Net
     row: Net
     y: Net | None
+    row_ends: Net
 
 
 def cursor(name: str, moves: Moves, q: Wiring, first: Wiring, following: Wiring) -> None:
@@ -87,7 +88,7 @@ def raster(
         down, below, first = down + now_y, below + _sticky_sum(f"{name}_down", now_y, y.step), first + y.first
     following = across + choice(f"{name}_descend", counted.wraps, down, below)
     cursor(name, moves, join([column, now_x, down]), first, following)
-    return Point(now_x, now_row, now_y)
+    return Point(now_x, now_row, now_y, counted.wraps)
 
 
 def pixel_address(name: str, clk: Net, load: Wiring, start: Wiring, offered: Any, held: Any, *more: Wiring) -> Net:

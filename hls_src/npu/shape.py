@@ -11,9 +11,13 @@ ACCUMULATOR_BITS = 32
 DIGIT_BITS = 7
 """A weight beyond a lane's range is several digits of this many bits, each with a sign."""
 MOST_TAPS = 9
+SLIDING_SIDE = 3
+"""Of the depthwise windows that take the columns which they share from the window before."""
 BIAS_ROWS, SCALE_ROWS = 4, 5
 """Rows of a byte for each group: the biases, lowest byte first; the multipliers likewise, and then the shifts."""
 TABLE_BYTES = 256
+TABLE_ROW_BYTES = 8
+"""A table is loaded this many bytes a clock."""
 AXI_ADDRESS_BITS = 32
 READ_LATENCY = 4
 """Clocks from the edge that takes a read of the SRAM to the edge at which its data may be taken."""

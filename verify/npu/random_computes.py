@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from dexgen.codes import LINEAR, MAX_WEIGHT
 from dexgen.engines.array.shape import SIGN_MAGNITUDE
 from dexgen.npu.commands import COMPUTE, Combine, Opcode
-from dexgen.npu.shape import BIAS_ROWS, DIGIT_BITS, SCALE_ROWS, TABLE_BYTES, Npu
+from dexgen.npu.shape import BIAS_ROWS, DIGIT_BITS, SCALE_ROWS, SLIDING_SIDE, TABLE_BYTES, Npu
 
 _ATTEMPTS = 30
 
@@ -121,13 +121,16 @@ class _Drawer:
     def window(self, c: Mapping[str, int]) -> dict[str, int]:
         npu, convolve = self.npu, c["opcode"] == Opcode.CONVOLVE
         taps, tap_rows = (self.between(1, 4), self.between(1, 4)) if self.random.random() < 0.7 else (1, 1)
-        taps = self.fixed.get("taps", taps)
+        slides = not convolve and self.random.random() < 0.4
+        taps, tap_rows = self.fixed.get("taps", SLIDING_SIDE if slides else taps), SLIDING_SIDE if slides else tap_rows
         run = self.field("run", 1, max(3, 3 * npu.beat // (taps * tap_rows))) if convolve else 1
         fan_in = taps * tap_rows * run
         fan_in = self.fixed.get("fan_in", self.between(1, fan_in) if self.random.random() < 0.2 else fan_in)
         width, rows = run if convolve else c["filters"], -(-c["pixels"] // c["columns"])
         w = {"run": run, "taps": taps, "fan_in": fan_in, "tap_step": self.between(0, 2 * width)}
         w |= {"source_pixel_step": self.between(0, width + 2), "y_step": self.between(0, 2)}
+        if slides:
+            w["source_pixel_step"] = w["tap_step"] * self.between(1, 2)
         w |= {"tap_y_step": self.between(1, 2)}
         wide = (c["columns"] - 1) * w["source_pixel_step"] + (taps - 1) * w["tap_step"] + width
         high = (rows - 1) * w["y_step"] + (tap_rows - 1) * w["tap_y_step"] + 1

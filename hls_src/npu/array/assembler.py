@@ -10,11 +10,13 @@ from dexgen.blocks.sliced import transposed
 from dexgen.blocks.storage import gated_register, weight_row, write_latch
 from dexgen.codes import PLANES
 from dexgen.hdl import (
+    Bits,
     Processes,
     alias,
     bits,
     bundle_in,
     bundle_out,
+    constant,
     drive,
     instance,
     join,
@@ -28,7 +30,7 @@ from dexgen.hdl import (
 )
 from dexgen.npu.array.links import beats, registered
 from dexgen.npu.links import pieces
-from dexgen.npu.shape import Npu
+from dexgen.npu.shape import MOST_TAPS, SLIDING_SIDE, Npu
 
 
 @module("npu_fill_{width}", flatten=True)
@@ -54,6 +56,29 @@ def _plane_in_use(count: int) -> Processes:
     return [compare]
 
 
+@module("npu_plane_record_{width}_{has_runs}", flatten=True)
+def _record(width: int, has_runs: bool) -> Processes:
+    """found is the OR of `own` over the pieces in one column of taps. The first column also has those of runs.
+
+    taps has a line for each row. A beat's first piece clears it, or if the beat slides, only a piece in its top row.
+    """
+    clk, take, depthwise, slides, first = map(port_in, ("clk", "take", "depthwise", "slides", "first"))
+    taps, own, found = port_in("taps", SLIDING_SIDE), port_in("own", width), port_out("found", width)
+    earlier = instance("earlier", gated_register(width), clk=clk, enable=take, d=found).q
+    runs, kept, added = alias("runs", constant(int(has_runs), 1)), wire("kept", width), wire("added", width)
+
+    @always_comb
+    def choose() -> None:
+        kept.next = 0 if take and ((slides and taps[0]) or (not slides and first)) else earlier
+        added.next = own if take and ((depthwise and taps != 0) or (not depthwise and runs)) else 0
+
+    @always_comb
+    def merge() -> None:
+        found.next = kept | added
+
+    return [choose, merge]
+
+
 @module("npu_leading_plane_detector_{count}")
 def _detector(count: int, position_bits: int) -> Processes:
     """Over a beat's pieces up to the one taken now: the bits in which an input differs from its sign, and any sign."""
@@ -62,7 +87,15 @@ def _detector(count: int, position_bits: int) -> Processes:
     signs, negative = masked("signs", port_in("is_signed"), data[-1]), wire("negative")
     used = (instance(f"plane_{j}", _plane_in_use(count), plane=plane, signs=signs).used for j, plane in enumerate(data))
     own = alias("own", join(used) + negative)
-    earlier = instance("earlier", gated_register(len(found)), clk=clk, enable=take, d=found).q
+    depthwise, slides, columns = port_in("depthwise"), port_in("slides"), Bits()
+
+    # A window that slides keeps some columns of taps, so each column has its own record.
+    taps = bits(decode("tap", position, MOST_TAPS))
+    for c in range(SLIDING_SIDE):
+        ports = {"first": taps[0], "taps": taps[c::SLIDING_SIDE], "slides": slides, "own": own}
+        record = _record(len(found), c == 0)
+        columns += instance(f"column_{c}", record, clk=clk, take=take, depthwise=depthwise, **ports).found
+    left, middle, right = (alias(f"found_{c}", column) for c, column in enumerate(words(columns, len(found))))
 
     @always_comb
     def any_sign() -> None:
@@ -70,12 +103,7 @@ def _detector(count: int, position_bits: int) -> Processes:
 
     @always_comb
     def merge() -> None:
-        if not take:
-            found.next = earlier
-        elif position == 0:
-            found.next = own
-        else:
-            found.next = earlier | own
+        found.next = left | middle | right
 
     return [any_sign, merge]
 
@@ -86,7 +114,8 @@ def assembler(npu: Npu) -> Processes:
 
     A piece is taken on every clock, unless a whole beat waits in the fill latches. A beat becomes active on the edge
     that takes its last piece, or if another is active, on the edge that takes that one. Lanes past its last piece are
-    stale. The valid, depthwise and position of a piece must settle before clk falls.
+    stale. The valid, depthwise and position of a piece must settle before clk falls. turns has a line for each value
+    of the active beat's `turn`.
     """
     clk, rst = port_in("clk"), port_in("rst")
     piece, beat = bundle_in("pieces", pieces(npu)), bundle_out("beat", beats(npu))
@@ -95,16 +124,23 @@ def assembler(npu: Npu) -> Processes:
     sliced, shared_words = alias("sliced", transposed(piece.data, PLANES)), -(-npu.beat // groups)
     unused(piece.count)
 
-    marks = bits(piece.depthwise) + piece.closing + piece.is_signed
-    depthwise, closing, is_signed = bits(instance("marks", _fill(len(marks)), clk=clk, enable=take, d=marks).q)
+    marks = bits(piece.depthwise) + piece.closing + piece.is_signed + piece.turn
+    depthwise, closing, is_signed, *turn = bits(instance("marks", _fill(len(marks)), clk=clk, enable=take, d=marks).q)
     found = {"negative": is_signed}
     if npu.serial:
         ports = {"take": take, "position": piece.position, "data": sliced, "is_signed": piece.is_signed}
+        ports |= {"depthwise": piece.depthwise, "slides": piece.slides}
         detected = bits(instance("detector", _detector(groups, len(piece.position)), clk=clk, **ports).found)
         found = {"planes": detected[:-1], "negative": detected[-1]}
         unused(is_signed)
+    else:
+        unused(piece.slides)
     for name, held in vars(registered("active", clk, moving, {**found, "closing": closing})).items():
         drive(beat[name], held)
+    turns = decode("turn_lines", join(turn), SLIDING_SIDE)
+    instance(
+        "active_turn", gated_register(len(turns)), clk=clk, enable=moving, d=turns, q=port_out("turns", len(turns))
+    )
 
     # A piece of a run overwrites every lane from its own on, and later pieces put those right.
     taps = bits(masked("taps", take_tap, decode("tap", piece.position, npu.taps))).padded(max(npu.taps, shared_words))

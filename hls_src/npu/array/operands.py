@@ -24,7 +24,7 @@ from dexgen.hdl import (
 )
 from dexgen.npu.array.links import choices
 from dexgen.npu.array.shape import STEPS, tap_lanes
-from dexgen.npu.shape import Npu
+from dexgen.npu.shape import SLIDING_SIDE, Npu
 
 
 def beat_words(npu: Npu) -> int:
@@ -53,14 +53,23 @@ def operands(npu: Npu) -> Processes:
     ones = alias("all_ones", bits(chosen.ones) * width)
     instance("all", gated_register(width), clk=clk, enable=chosen.load_shared, d=following, q=port_out("shared", width))
 
+    # A window that has slid is turned back where it is narrowest: in `stream`, once a plane has been chosen.
+    turns, stored = port_in("turns", SLIDING_SIDE), [join(word) for word in held[: npu.taps]]
+    if npu.serial:
+        stored = [
+            bits(one_of(f"choice_{tap}", masked(f"lines_{tap}", in_use[tap], tap_lines), held[tap]))
+            for tap in range(npu.taps)
+        ]
+    turned = []
+    for first in range(0, npu.taps, SLIDING_SIDE):
+        row = stored[first : first + SLIDING_SIDE]
+        turned += [one_of(f"turned_{first + c}", turns, row[c:] + row[:c]) for c in range(SLIDING_SIDE)]
+
     for lane in range(tap_lanes(npu)):
-        taps = range(lane, npu.taps, npu.lanes)
-        if npu.serial:
-            lines, inputs = bits(masked(f"lines_{lane}", in_use[lane], tap_lines)), held[lane]
-        else:
+        taps, d = range(lane, npu.taps, npu.lanes), turned[lane]
+        if not npu.serial:
             own = (masked(f"line_{tap}", in_use[tap], bits(tap_lines)[tap // npu.lanes]) for tap in taps)
-            lines, inputs = join(own), [join(held[tap]) for tap in taps]
-        d = one_of(f"choice_{lane}", lines, inputs)
+            d = one_of(f"choice_{lane}", join(own), [turned[tap] for tap in taps])
         register = gated_register(len(d))
         instance(f"own_{lane}", register, clk=clk, enable=chosen.load_taps, d=d, q=port_out(f"tap_{lane}", len(d)))
     unused(Bits() if npu.serial else bits(tap_lines)[-(-npu.taps // npu.lanes) :])

@@ -159,7 +159,7 @@ def array(npu: Npu) -> Processes:
         "weights", weights(npu), clk=clk, data=data, swap=steps.swap, swap_biases=control.swap_biases, **ports
     )
     beat = _outputs(gathered, "word", beat_words(npu))
-    inputs = instance("operands", operands(npu), clk=clk, choices=steps.choices, **beat)
+    inputs = instance("operands", operands(npu), clk=clk, choices=steps.choices, turns=gathered.turns, **beat)
     accumulators = _place_accumulators(npu, clk, control, held, _place_lanes(npu, control, held, inputs))
 
     ports = {name: control[name] for name in ("offered", "last_chunk", "kept", "rose")}

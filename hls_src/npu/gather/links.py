@@ -25,9 +25,9 @@ def gather_command(npu: Npu) -> Stream:
 
 
 def marks(npu: Npu) -> dict[str, int]:
-    """A piece's place, as in `links.pieces`. `first` and `final` mark the ends of its command."""
-    place = {"position": (npu.beat - 1).bit_length(), "count": npu.word_bytes.bit_length()}
-    return place | dict.fromkeys(("last", "closing", "first", "final_piece"), 1)
+    """A piece's place, as in `links.pieces`. `first` and `final_piece` mark the ends of its command."""
+    place = {"position": (npu.beat - 1).bit_length(), "count": npu.word_bytes.bit_length(), "turn": 2}
+    return place | dict.fromkeys(("slides", "last", "closing", "first", "final_piece"), 1)
 
 
 def steps(npu: Npu) -> Flow:

@@ -38,7 +38,7 @@ from dexgen.npu.shape import READ_LATENCY, Npu
 
 QUEUE_DEPTH = READ_LATENCY + 2
 """The clocks until a read's credit can be used again, if its piece is taken at once."""
-_PLACE = ("position", "count", "last", "closing", "first")
+_PLACE = ("position", "count", "last", "closing", "slides", "turn")
 
 
 @module("dexgen_npu_gatherer")
@@ -75,7 +75,7 @@ def gatherer(npu: Npu) -> Processes:
     clipped = instance("clipper", clipper(npu), base=current.source_base, row_bytes=current.row_bytes, **where)
     lane = masked("lane", convolves, bits(found.position).padded(max(place_bits, len(found.position)))[:place_bits])
     span = {"lane": lane, "offset": add_up("offset", [lane, bits(clipped.lead)[:-1]], place_bits)}
-    span |= {"length": clipped.length, **picked(found, *_PLACE)}
+    span |= {"length": clipped.length, **picked(found, *_PLACE, "first")}
     asked = hold(
         "asked", clk, loads[1], span | {"address": clipped.address, "reads": clipped.reads, "ends": found.final_piece}
     )
@@ -94,7 +94,7 @@ def gatherer(npu: Npu) -> Processes:
 
     ports = picked(tag, "lane", "count", "offset", "length") | picked(settings, *masking(npu))
     entry = {"data": instance("masks", masks(npu), valid=arrives, data=data.data, **ports).piece}
-    entry |= picked(tag, "position", "count", "last", "closing") | picked(settings, "depthwise", "is_signed")
+    entry |= picked(tag, *_PLACE) | picked(settings, "depthwise", "is_signed")
     is_tap, head_valid, head_ready, tap_valid = map(wire, ("is_tap", "head_valid", "head_ready", "tap_valid"))
     pushed, popped = join([*entry.values(), settings.maximum]), join([*(out[name] for name in entry), is_tap])
     queue = instance("queue", credit_queue(QUEUE_DEPTH, len(pushed)), clk=clk, clear=rst, reserve=issues)

@@ -9,6 +9,7 @@ from dexgen.blocks.storage import gated_register
 from dexgen.blocks.tree import add_up
 from dexgen.hdl import (
     Bits,
+    Net,
     Processes,
     Signals,
     Wiring,
@@ -16,6 +17,7 @@ from dexgen.hdl import (
     bits,
     bundle_in,
     bundle_out,
+    connect,
     constant,
     drive,
     instance,
@@ -28,21 +30,24 @@ from dexgen.hdl import (
     wire,
 )
 from dexgen.npu.commands import SIZE_BITS
-from dexgen.npu.fields import command_of
+from dexgen.npu.fields import command_of, picked
 from dexgen.npu.gather.links import WALKED, steps
+from dexgen.npu.gather.sliding import slider
 from dexgen.npu.raster import Axis, Moves, cursor, raster, ring_sum
-from dexgen.npu.shape import Npu
+from dexgen.npu.shape import SLIDING_SIDE, Npu
 
 
 @module("dexgen_npu_passes", flatten=True)
 def _passes(npu: Npu) -> Processes:
     """Cuts a window into passes, and a pass into pieces: each as long as the run, the beat and the word allow.
 
-    elements is the length of the piece at position. After the last pass comes the first again.
+    elements is the length of the piece at position. After the last pass comes the first again. If the next beat
+    will_slide, it has only the taps of `columns` columns.
     """
     size_bits = npu.beat.bit_length()
     clk, start, step, pass_ends = port_in("clk"), port_in("start"), port_in("step"), port_in("pass_ends")
     convolves, fan_in, run_left = port_in("convolves"), port_in("fan_in", SIZE_BITS), port_in("run_left", SIZE_BITS)
+    will_slide, columns = port_in("will_slide"), port_in("columns", 2)
     elements, position = port_out("elements", SIZE_BITS), port_out("position", size_bits)
     tap_ends, beat_ends, last_pass, one_pass = map(port_out, ("tap_ends", "beat_ends", "last_pass", "one_pass"))
 
@@ -93,6 +98,8 @@ def _passes(npu: Npu) -> Processes:
         new_position.next = 0
         if start or pass_ends:
             new_room.next = new_size
+        elif beat_ends and will_slide:
+            new_room.next = SLIDING_SIDE if columns == 1 else 2 * SLIDING_SIDE
         elif beat_ends:
             new_room.next = size
         else:
@@ -108,12 +115,18 @@ def _raised(name: str, signed: Wiring) -> Bits:
     return join([bits(signed)[:-1], choice(name, sign, constant(1, 1), constant(0, 1)), constant(0, 1)])
 
 
+def _if_slid(name: str, slides: Wiring, usual: Wiring, slid: Wiring) -> Net:
+    width = max(len(usual), len(slid))
+    return choice(name, slides, bits(usual).padded(width), bits(slid).padded(width))
+
+
 @module("dexgen_npu_walker")
 def walker(npu: Npu) -> Processes:
     """Gives a piece on every clock from the one after start, and moves on when advance is high.
 
     The command's fields must hold still from start until the final piece has been taken. A maximum is walked as a
-    depthwise with tiles of one pixel, and has `last` only on its windows' last taps.
+    depthwise with tiles of one pixel, and has `last` only on its windows' last taps. A beat has a piece for each
+    tap, except where `slider` lets it take 3 or 6 of them from the beat before.
     """
     clk, rst, start, advance = port_in("clk"), port_in("rst"), port_in("start"), port_in("advance")
     command = bundle_in("command", Signals(**command_of(npu, *WALKED).fields))
@@ -130,7 +143,6 @@ def walker(npu: Npu) -> Processes:
     elements, tap_ends, beat_ends, last_pass, one_pass = (
         cut[name] for name in ("elements", "tap_ends", "beat_ends", "last_pass", "one_pass")
     )
-    drive(piece.position, bits(cut.position)[: len(piece.position)])
     drive(piece.count, choice("bytes", convolves, command.filters, bits(elements)[: len(piece.count)]))
     unused(bits(cut.position)[len(piece.position) :])
 
@@ -148,12 +160,21 @@ def walker(npu: Npu) -> Processes:
         Axis(constant(0, len(axis.first)), command[name])
         for axis, name in ((x, "tap_step"), (row, "tap_row_step"), (y, "tap_y_step"))
     )
-    tap = raster("tap", tap_moves, tap_ends, command.taps, tap_x, tap_row, ring, tap_y)
+    beat_moves, continues, row_ends = wire("beat_moves"), wire("continues"), pixel.row_ends
+    ports = picked(command, "depthwise", "fan_in", "taps", "tap_step") | {"pixel_step": command.source_pixel_step}
+    ports |= {"beat_moves": beat_moves, "continues": continues, "slides": piece.slides, "turn": piece.turn}
+    slide = instance("slider", slider(npu), clk=clk, start=start, nth=bits(cut.position)[:3], **ports)
+    connect(slide.will_slide, cut.will_slide)
+    connect(slide.columns, cut.columns)
+    drive(piece.position, _if_slid("place", piece.slides, bits(cut.position)[: len(piece.position)], slide.position))
+    taps = _if_slid("taps_read", piece.slides, command.taps, slide.columns)
+    tap = raster("tap", tap_moves, tap_ends, taps, tap_x, tap_row, ring, tap_y)
     cursor("run_cursor", tap_moves, run_left, run, run_after)
     cursor("pixels_cursor", pixel_moves, pixels_left, command.pixels, pixels_after)
 
     x_bits, y_bits = len(piece.x), len(command.y) + 2
-    x_terms = [pixel.x, constant(-(1 << len(command.x) - 1), x_bits), tap.x, into_run]
+    x_terms = [pixel.x, constant(-(1 << len(command.x) - 1), x_bits), tap.x]
+    x_terms.append(_if_slid("into_tap", piece.slides, into_run, slide.skipped))
     y_terms = [pixel.y, constant(-(1 << len(command.y) - 1), y_bits), tap.y]
     drive(piece.x, add_up("x_sum", x_terms, x_bits))
     drive(piece.row, ring_sum("row_sum", pixel.row, tap.row, ring))
@@ -183,6 +204,8 @@ def walker(npu: Npu) -> Processes:
 
     @always_comb
     def steer() -> None:
+        beat_moves.next = step and beat_ends
+        continues.next = not tile_ends and not row_ends
         tap_load.next = start or step
         tap_start.next = start or (pass_ends and last_pass)
         tap_rewind.next = beat_ends and not tile_ends

@@ -5,20 +5,19 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode, index_bits
-from dexgen.blocks.memory import is_macro, two_port
+from dexgen.blocks.memory import is_macro, single_port
 from dexgen.blocks.select import choice, masked, one_of, select
 from dexgen.blocks.storage import shadow_row, weight_row
 from dexgen.codes import MULTIPLIER_BITS, SHIFT_BITS
 from dexgen.hdl import (
     Flow,
+    MemoryPort,
     Processes,
-    ReadPort,
     WritePort,
     alias,
     bits,
     bundle_in,
     bundle_out,
-    connect,
     constant,
     drive,
     instance,
@@ -31,16 +30,13 @@ from dexgen.hdl import (
     wire,
     words,
 )
-from dexgen.npu.output.links import chunks, operand_request, table_row_bytes
+from dexgen.npu.output.links import chunks, operand_request
 from dexgen.npu.raster import address_sum
-from dexgen.npu.shape import SCALE_ROWS, TABLE_BYTES, Npu
+from dexgen.npu.shape import SCALE_ROWS, TABLE_BYTES, TABLE_ROW_BYTES, Npu
 
 SCALE_BITS = MULTIPLIER_BITS + SHIFT_BITS
 _ROW_BITS = (8, 8, 8, MULTIPLIER_BITS - 24, SHIFT_BITS)
-
-
-def table_rows(npu: Npu) -> int:
-    return TABLE_BYTES // table_row_bytes(npu)
+TABLE_ROWS = TABLE_BYTES // TABLE_ROW_BYTES
 
 
 @module("dexgen_npu_constant_loader")
@@ -54,7 +50,7 @@ def constant_loader(npu: Npu) -> Processes:
     lookup, filters = port_in("lookup"), port_in("filters", npu.groups.bit_length())
     scales, table = port_in("scales", npu.address_bits), port_in("table_address", npu.address_bits)
     request, arrives, loaded = bundle_out("request", operand_request(npu)), port_in("arrives"), port_out("loaded")
-    row_bits, rows = index_bits(table_rows(npu)), table_rows(npu)
+    row_bits = index_bits(TABLE_ROWS)
     scale_rows, table_row = port_out("scale_rows", SCALE_ROWS), bundle_out("table_row", Flow(row=row_bits))
 
     # Rows are counted from -5, so that the table's are from 0.
@@ -67,18 +63,18 @@ def constant_loader(npu: Npu) -> Processes:
     )
     scale, asks_scale = wire("scale", 3), alias("asks_scale", bits(asked)[-1])
     scale_offset = constant(0, index_bits(npu.groups)) + scale
-    table_offset = constant(0, index_bits(table_row_bytes(npu))) + bits(asked)[:row_bits]
+    table_offset = constant(0, index_bits(TABLE_ROW_BYTES)) + bits(asked)[:row_bits]
     size = max(len(scale_offset), len(table_offset))
     offset = choice("offset", asks_scale, table_offset.padded(size), scale_offset.padded(size))
     drive(request.address, address_sum("row_start", choice("base", asks_scale, table, scales), offset))
-    drive(request.count, choice("length", asks_scale, constant(table_row_bytes(npu), len(filters)), filters))
+    drive(request.count, choice("length", asks_scale, constant(TABLE_ROW_BYTES, len(filters)), filters))
     is_scale, answered_scale = wire("is_scale"), wire("answered_scale", 3)
     drive(scale_rows, masked("scale_arrives", is_scale, decode("scale_row", answered_scale, SCALE_ROWS)))
     drive(table_row.row, bits(answered)[:row_bits])
 
     @always_comb
     def place() -> None:
-        stop.next = rows if lookup else 0
+        stop.next = TABLE_ROWS if lookup else 0
         scale.next = asked[3:] + SCALE_ROWS
         answered_scale.next = answered[3:] + SCALE_ROWS
         is_scale.next = arrives and answered >= first
@@ -126,19 +122,29 @@ def scale_store(npu: Npu) -> Processes:
 
 
 @module("dexgen_npu_lookup_table")
-def lookup_table(npu: Npu) -> Processes:
-    """One requantizer's copy of two tables, of which half chooses one to read while the other is written.
+def lookup_table() -> Processes:
+    """One requantizer's copy of two tables, each in a single-port memory: one is read while the other is written.
 
-    read looks up upcoming. Once that is the requantizer's result, entry is its entry if lookup is high, or else itself.
+    read looks up upcoming in the table read_half. Once that is the requantizer's result, and half names that table,
+    entry is its entry if lookup is high, and otherwise itself.
     """
-    size = (2 * table_rows(npu), 8 * table_row_bytes(npu))
-    clk, writer = port_in("clk"), bundle_in("write_port", WritePort(*size), prefix="")
-    read, half, upcoming = port_in("read"), port_in("half"), bits(port_in("upcoming", 8))
-    lookup, result, within = port_in("lookup"), port_in("result", 8), index_bits(table_row_bytes(npu))
-    memory, row = instance("memory", two_port(*size, is_macro(*size)), clk=clk, write_port=writer), wire("row", size[1])
-    address = masked("address", read, upcoming[within:] + half)
-    connect(source_of(ReadPort(*size), read=read, read_address=address, q=row), memory.read_port)
-    entry = select("entry", masked("column", lookup, bits(result)[:within]), words(row, 8))
-    drive(port_out("entry", 8), choice("looked_up", lookup, result, entry))
+    size, within = (TABLE_ROWS, 8 * TABLE_ROW_BYTES), index_bits(TABLE_ROW_BYTES)
+    clk, writer = port_in("clk"), bundle_in("write_port", WritePort(2 * size[0], size[1]), prefix="")
+    read, upcoming = port_in("read"), bits(port_in("upcoming", 8))
+    lookup, result, half = port_in("lookup"), port_in("result", 8), port_in("half")
+    reads = masked("reading", read, decode("read_line", port_in("read_half"), 2))
+    writes = masked("writing", writer.write, decode("write_line", bits(writer.write_address)[-1], 2))
+    enables, rows = wire("enables", 2), [wire(f"row_{i}", size[1]) for i in range(2)]
+    for i, (enable, reading, write) in enumerate(zip(bits(enables), bits(reads), bits(writes), strict=True)):
+        address = one_of(f"address_{i}", reading + write, [upcoming[within:], bits(writer.write_address)[:-1]])
+        port = source_of(MemoryPort(*size), enable=enable, write=write, address=address, d=writer.d, q=rows[i])
+        instance(f"memory_{i}", single_port(*size, is_macro(*size)), clk=clk, port=port)
+    column = masked("column", lookup, bits(result)[:within] + half)
+    drive(port_out("entry", 8), choice("looked_up", lookup, result, select("byte", column, words(join(rows), 8))))
     unused(upcoming[:within])
-    return []
+
+    @always_comb
+    def enable_either() -> None:
+        enables.next = reads | writes
+
+    return [enable_either]

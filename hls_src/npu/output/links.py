@@ -38,8 +38,3 @@ def seconds(npu: Npu) -> Stream:
 def chunks(npu: Npu) -> int:
     """The beats of sums in a pixel with a filter for every group."""
     return npu.groups // npu.requantizers
-
-
-def table_row_bytes(npu: Npu) -> int:
-    """The table is loaded this many bytes a clock."""
-    return npu.bank_bytes

@@ -34,15 +34,15 @@ from dexgen.npu.commands import Combine
 from dexgen.npu.fields import hold, picked
 from dexgen.npu.gather.links import maxima
 from dexgen.npu.links import sram_data, sram_read, sram_write, sums
-from dexgen.npu.output.constants import SCALE_BITS, constant_loader, lookup_table, scale_store, table_rows
+from dexgen.npu.output.constants import SCALE_BITS, TABLE_ROWS, constant_loader, lookup_table, scale_store
 from dexgen.npu.output.lane import LANE_STAGES, lane
-from dexgen.npu.output.links import HELD, SECOND_BITS, SECOND_FIELDS, chunks, output_command, table_row_bytes
+from dexgen.npu.output.links import HELD, SECOND_BITS, SECOND_FIELDS, chunks, output_command
 from dexgen.npu.output.operands import operand_port
 from dexgen.npu.output.second import second_operand
 from dexgen.npu.output.sequencer import SEQUENCED, SOURCES, sequencer
 from dexgen.npu.output.writer import RAW_BYTES, writer
 from dexgen.npu.raster import pixel_address
-from dexgen.npu.shape import ACCUMULATOR_BITS, Npu
+from dexgen.npu.shape import ACCUMULATOR_BITS, TABLE_ROW_BYTES, Npu
 
 _NONE, _ADD, _MULTIPLY = map(int, Combine)
 
@@ -79,8 +79,8 @@ def _write_length(npu: Npu) -> Processes:
 def output_unit(npu: Npu) -> Processes:
     """Takes every compute command in order, and writes its results. finished is high once for each, in order.
 
-    While a command is offered, its scales and table are read: 5 reads, and with lookup one for each bank's width of
-    the table. It is taken once they have come, released is high, and the last command's last beat has entered.
+    While a command is offered, its scales and table are read: 5 reads, and with lookup 32 more. It is taken
+    once they have come, released is high, and the last beat of the command before has entered.
     Its own beats can enter from the next edge, one a clock. A pixel's write can be taken 5 edges after its last beat
     entered, and while it waits all stages do. Raw beats and maxima are written from the clock after they are taken.
     """
@@ -97,6 +97,7 @@ def output_unit(npu: Npu) -> Processes:
 
     # The constants of the command that is offered, and the second operand of the current one. The constants are asked
     # for only with advance, so the last beats that use the free half of the tables have left before it is written.
+    answer = masked("answer", data.valid, data.data)  # The other ports' answers would stir all the latches.
     port = instance("port", operand_port(npu), read=read, answered=data.valid, **clocked)
     ports = picked(command, "lookup", "filters", "scales") | {"table_address": command.table}
     ports |= {"restart": restart, "wanted": wanted, "allowed": advance, "arrives": port.for_constant}
@@ -104,7 +105,7 @@ def output_unit(npu: Npu) -> Processes:
     second = instance("second", second_operand(npu), start=combines, request=port.second, **clocked)
     connect(_signals(picked(command, "pixels", "second_row")), second.offered)
     connect(_signals(picked(current, *SECOND_FIELDS)), second.held)
-    connect(source_of(sram_data(npu), valid=port.for_second, data=data.data), second.data)
+    connect(source_of(sram_data(npu), valid=port.for_second, data=answer), second.data)
 
     ports = {"start": takes, "pixels": command.pixels, "advance": advance, "empty": empty, "drained": drained}
     beat = instance("beat", sequencer(npu), held=_signals(picked(current, *SEQUENCED)), **ports, **progress, **clocked)
@@ -127,15 +128,16 @@ def output_unit(npu: Npu) -> Processes:
         if 0 < i < LANE_STAGES - 1:
             levels = vars(hold(f"levels_{i}", clk, masked(f"first_{i}", tag["first"], load), levels))
         tags.append(tag := vars(hold(f"tag_{i}", clk, load, tag)))
-    unused(tag["first"], tag["half"])
+    unused(tag["first"])
 
     (chunk_lines,) = stage("chunk", clk, loads[0], chunk_lines=decode("chunk_decoder", beat.chunk, chunks(npu)))
-    ports = {"writes": loader.scale_rows, "data": data.data, "swap": swaps, "chunk": chunk_lines}
+    ports = {"writes": loader.scale_rows, "data": answer, "swap": swaps, "chunk": chunk_lines}
     scales = instance("store", scale_store(npu), clk=clk, **ports).scales
-    table_port = WritePort(2 * table_rows(npu), 8 * table_row_bytes(npu))
+    table_port = WritePort(2 * TABLE_ROWS, 8 * TABLE_ROW_BYTES)
     table_write = {"write": loader.table_row.valid, "write_address": bits(loader.table_row.row) + free_half}
-    table_write["d"] = masked("table_data", loader.table_row.valid, bits(data.data)[: table_port.widths["d"]])
-    looks = {"read": masked("looks", tags[-2]["lookup"], loads[-1]), "half": tags[-2]["half"], "lookup": tag["lookup"]}
+    table_write["d"] = masked("table_data", loader.table_row.valid, bits(answer)[: 8 * TABLE_ROW_BYTES])
+    looks = {"read": masked("looks", tags[-2]["lookup"], loads[-1]), "read_half": tags[-2]["half"]}
+    looks |= {"half": tag["half"], "lookup": tag["lookup"]}
     shared = picked(current, "mode", "second_multiplier") | {"adds": adds, "multiplies": multiplies}
     shared |= {"clk": clk, "loads": loads, "loads_addend": loads_addend}
     values, results = Bits(), Bits()
@@ -147,10 +149,8 @@ def output_unit(npu: Npu) -> Processes:
     for i, (total, operand, scale) in enumerate(zip(*inputs, strict=True)):
         own = instance(f"lane_{i}", lane(), sum=total, second=operand, scale=scale, levels=_signals(levels), **shared)
         ports = looks | picked(own, "upcoming", "result") | {"write_port": source_of(table_port, **table_write)}
-        values, results = (
-            values + own.value,
-            results + instance(f"table_{i}", lookup_table(npu), clk=clk, **ports).entry,
-        )
+        values += own.value
+        results += instance(f"table_{i}", lookup_table(), clk=clk, **ports).entry
 
     ports = {
         "has_bytes": bits(holds)[-1],

@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import cocotb
@@ -62,7 +63,7 @@ async def play(dut, settings, episode):
     """From one clock of reset until all commands have finished, one is bad, or the episode's clocks are over."""
     commands, content = [int(text, 16) for text in episode["commands"]], bytearray.fromhex(episode["sram"])
     sram = Sram(dut, settings, content, episode["stall"], random.Random(0))
-    taken, due, ends, first = 0, 0, [], {}
+    taken, due, ends, first, accesses = 0, 0, [], {}, Counter()
     for valid, _ in sram.data.values():
         valid.value = 0
     dut.command_valid.value = 0
@@ -73,7 +74,9 @@ async def play(dut, settings, episode):
             ends += [clock] * (int(dut.computes.value) - len(ends))
             if len(ends) == len(commands) or dut.bad.value:
                 break
-            first.setdefault(sram.clock(), clock)
+            if granted := sram.clock():
+                first.setdefault(granted, clock)
+                accesses[granted] += 1
             offered = taken < len(commands) and clock >= due
             dut.command_valid.value, dut.command_data.value = offered, commands[taken] if offered else 0
             if offered and dut.command_ready.value:
@@ -82,7 +85,7 @@ async def play(dut, settings, episode):
         dut.clk.value = 1
         await Timer(1, "ns")
     status = {name: bool(dut[name].value) for name in ("bad", "idle", "blocked")}
-    return {"sram": content.hex(), "ends": ends, "first": first, **status}
+    return {"sram": content.hex(), "ends": ends, "first": first, "accesses": accesses, **status}
 
 
 @cocotb.test()

@@ -112,7 +112,7 @@ class Work:
                 data[np.arange(position, following) % word] = beat[position:following, 0]
             last = int(following == len(beat))
             piece = {"data": number(data, np.uint8), "position": position, "count": count, "last": last}
-            self.pieces.append({**piece, "closing": closing * last, **marks})
+            self.pieces.append({**piece, "closing": closing * last, "slides": 0, "turn": 0, **marks})
             position = following
 
     def episode(self, stall, clocks=100_000):

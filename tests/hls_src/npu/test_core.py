@@ -38,7 +38,7 @@ def changed(computes, **fields):
 
 
 def test_random_commands_give_the_simulators_bytes_under_stalls_and_after_a_reset_in_mid_command():
-    computes, sram, _ = random_computes(SMALL, seed=1, count=16)
+    computes, sram, _ = random_computes(SMALL, seed=2, count=24)
     assert all(len(set(computes[name])) == 3 for name in ("opcode", "combine", "mode"))
     assert all(len(set(computes[name])) == 2 for name in ("raw", "lookup", "end", "begin"))
     computes["after_computes"][::3] = np.arange(len(computes))[::3]
@@ -46,6 +46,18 @@ def test_random_commands_give_the_simulators_bytes_under_stalls_and_after_a_rese
     simulate_computes(computes, SMALL, sram)
     assert len(cut_short["ends"]) < len(whole["ends"]) == len(computes) and not cut_short["idle"]
     assert bytes.fromhex(whole["sram"]) == sram.tobytes() and whole["idle"]
+
+
+def test_a_depthwise_window_that_slides_reads_only_its_new_columns():
+    window = {"opcode": 2, "begin": 1, "taps": 3, "fan_in": 9, "digits": 1, "pixels": 12, "columns": 6, "raw": 1}
+    good, sram, _ = random_computes(SMALL, seed=0, **window)
+    good = changed(good, x=0, y=0, tap_step=2, row_bytes=100, height=100)
+    commands = [changed(good, source_pixel_step=step) for step in (2, 4, 6)]
+    played = play(SMALL, [episode(command, sram) for command in commands])
+    assert [each["accesses"]["gather"] for each in played] == [2 * (9 + 5 * new) for new in (3, 6, 9)]
+    for command, each in zip(commands, played, strict=True):
+        simulate_computes(command, SMALL, after := sram.copy())
+        assert bytes.fromhex(each["sram"]) == after.tobytes()
 
 
 def test_a_command_waits_for_what_it_names_and_a_bad_one_is_never_started():
@@ -62,4 +74,4 @@ def test_a_command_waits_for_what_it_names_and_a_bad_one_is_never_started():
     waited, stuck, *refused = play(SMALL, [episode(waits[0], sram), episode(waits[1], sram, clocks=80), *bad])
     assert 10 < min(waited["first"]["weight"], waited["first"]["operand"]) < 60 < waited["first"]["gather"]
     assert stuck["blocked"] and stuck["idle"] and not stuck["bad"] and "gather" not in stuck["first"]
-    assert [(each["bad"], list(each["first"])) for each in refused] == [(True, ["null"])] * len(bad)
+    assert [(each["bad"], list(each["first"])) for each in refused] == [(True, [])] * len(bad)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dexgen.blocks.gating import branch, latch_rows
-from dexgen.blocks.select import masked, one_of
+from dexgen.blocks.select import masked, one_of, one_of_many
 from dexgen.blocks.storage import gated_register, write_latch
-from dexgen.hdl import Bits, Processes, bits, bundle_in, drive, instance, join, module, port_in, port_out
+from dexgen.hdl import Bits, Processes, bits, bundle_in, drive, instance, join, module, port_in, port_out, wire
 from dexgen.npu.array.exits import fall_test, rise_test
 from dexgen.npu.array.links import origins, step_marks
 from dexgen.npu.array.shape import STEP_BITS, has_exits, has_policy, probes, tree_bits, weight_sum_bits, weight_sums
@@ -52,11 +52,13 @@ def tile(slots: int, width: int) -> Processes:
     """A word of latches for each slot, and q is the one whose line in reads is high.
 
     staged is d at the end of a clock with stage high. The slot whose line in writes is high takes it, if used is.
+    stores must be high with any of them: while it is low, the slots' inputs hold still.
     """
     clk, used, writes = port_in("clk"), port_in("used"), port_in("writes", slots)
-    staged = port_out("staged", width)
-    instance("master", write_latch(width), clk=clk, enable=port_in("stage"), d=port_in("d", width), q=staged)
+    staged, for_slots = port_out("staged", width), wire("for_slots")
+    d, q = bits(port_in("d", width)) + port_in("stores"), bits(staged) + for_slots
+    instance("master", write_latch(len(d)), clk=clk, enable=port_in("stage"), d=d, q=q)
     lines = masked("enables", used, writes)
-    rows = latch_rows("slot", branch("any_slot", clk, lines), lines, [staged] * slots)
-    drive(port_out("q", width), one_of("choice", port_in("reads", slots), rows))
+    rows = latch_rows("slot", branch("any_slot", clk, lines), lines, [masked("word", for_slots, staged)] * slots)
+    drive(port_out("q", width), one_of_many("choice", port_in("reads", slots), rows))
     return []

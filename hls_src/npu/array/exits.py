@@ -30,12 +30,19 @@ def fall_test() -> Processes:
     return [compare]
 
 
+@module("npu_span")
+def _span(width: int) -> Processes:
+    """span = magnitude << plane. It is smaller when mapped apart from what reads it."""
+    wide, plane = bits(port_in("magnitude", width)).padded(width + PLANES - 1), port_in("plane", STEP_BITS)
+    instance("shift", shift_up(len(wide)), word=wide, places=plane, shifted=port_out("span", len(wide)))
+    return []
+
+
 @module("npu_rise_test")
 def rise_test(width: int) -> Processes:
     """rises is high if enable is, and bound is above magnitude << plane: the lower bound is then above zero."""
     enable, bound, rises = port_in("enable"), bits(port_in("bound", ACCUMULATOR_BITS)), port_out("rises")
-    wide, plane = bits(port_in("magnitude", width)).padded(width + PLANES - 1), port_in("plane", STEP_BITS)
-    span = instance("span", shift_up(len(wide)), word=wide, places=plane).shifted
+    span = instance("gap", _span(width), magnitude=port_in("magnitude", width), plane=port_in("plane", STEP_BITS)).span
     low, high = masked("low", enable, bound[: len(span)]), alias("high", bound[len(span) : -1])
     negative = alias("negative", bound[-1])
 

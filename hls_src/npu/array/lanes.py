@@ -5,7 +5,7 @@ from __future__ import annotations
 from myhdl import always_comb
 
 from dexgen.blocks.lanes import WEIGHT_BITS, multiplier, selectors
-from dexgen.blocks.select import one_of
+from dexgen.blocks.select import one_of_many
 from dexgen.blocks.sliced import add_sliced_columns
 from dexgen.blocks.tree import add_columns, columns_of
 from dexgen.engines.array.shape import MULTIPLIERS, SIGN_MAGNITUDE
@@ -51,14 +51,6 @@ def _lane(groups: int, coding: str, has_tap: bool) -> Processes:
     return [isolate]
 
 
-@module("npu_bank_choice")
-def _bank_choice(width: int) -> Processes:
-    """q is the bank whose line is high."""
-    banks = [port_in(f"bank_{bank}", width) for bank in range(STEPS)]
-    drive(port_out("q", width), one_of("choice", port_in("lines", STEPS), banks))
-    return []
-
-
 @module("npu_multipliers")
 def _multipliers(lanes: int, width: int) -> Processes:
     """One group's sum of whole products, each plus 2**15. x and weights have a byte for each lane."""
@@ -79,9 +71,8 @@ def lanes(npu: Npu) -> Processes:
     rows: list[Wiring] = [port_in(f"row_{i}", WEIGHT_BITS * groups) for i in range(npu.beat)]
     taps = [words(port_in(f"tap_{i}", npu.planes * groups), groups) for i in range(tap_lanes(npu))]
     if not npu.serial:
-        lines, choice = port_in("banks", STEPS), _bank_choice(len(rows[0]))
-        banks = [{f"bank_{bank}": row for bank, row in enumerate(rows[i :: npu.lanes])} for i in range(npu.lanes)]
-        rows = [instance(f"weights_{i}", choice, lines=lines, **own).q for i, own in enumerate(banks)]
+        lines = port_in("banks", STEPS)
+        rows = [one_of_many(f"weights_{i}", lines, rows[i :: npu.lanes]) for i in range(npu.lanes)]
 
     def slices(lane: int, plane: int) -> list[Bits]:
         ports = {"shared": shared[plane * npu.lanes + lane], "on": on}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode
-from dexgen.blocks.select import one_of
+from dexgen.blocks.select import one_of, one_of_many
 from dexgen.blocks.storage import weight_row, write_latch
 from dexgen.hdl import (
     Processes,
@@ -43,7 +43,7 @@ def results(npu: Npu) -> Processes:
     values = instance("values", weight_row(len(staged)), clk=clk, enable=take, d=staged).q
 
     lines = decode("chunks", chunk, npu.groups // count)
-    chosen = words(one_of("value", lines, words(values, width * count)), width)
+    chosen = words(one_of_many("value", lines, words(values, width * count)), width)
     is_kept, has_risen = (
         bits(one_of(name, lines, words(each, count))) for name, each in (("keep", kept), ("rise", rose))
     )

@@ -76,7 +76,12 @@ def stages(npu: Npu) -> Processes:
 
     # Retire.
     third = registered("retire", clk, third_loads, {name: getattr(second, name) for name in later})
-    retiring, offered, storing, testing = port_out("retiring"), port_out("offered"), wire("storing"), wire("testing")
+    retiring, offered, storing, testing = (
+        port_out("retiring"),
+        port_out("offered"),
+        port_out("storing"),
+        wire("testing"),
+    )
     drive(port_out("writes", npu.tile), masked("write", storing, decode("slot", third.slot, npu.tile)))
     drive(port_out("last_chunk", chunk_bits(npu)), third.chunk)
     drive(bits(port_out("may_rise")) + port_out("tested_plane", STEP_BITS), bits(third.may_rise) + third.plane)

@@ -31,11 +31,13 @@ from dexgen.hdl import (
     port_in,
     port_out,
     unused,
+    words,
 )
 from dexgen.npu.array.links import step_marks
 from dexgen.npu.array.shape import STEP_BITS, has_exits, tree_bits, weight_sum_bits
 from dexgen.npu.shape import ACCUMULATOR_BITS, Npu
 
+_ADDER_BITS = 11
 _NEUTRAL = 1 << WEIGHT_BITS - 1
 
 
@@ -80,10 +82,14 @@ def shift_up(width: int) -> Processes:
 
 
 def add_with_carry(name: str, a: Wiring, b: Wiring, carry: Wiring) -> Bits:
-    """Place one adder for `a + b + carry`, as wide as they are."""
-    total = bits(add_columns(name, columns_of([bits(carry) + a, bits(carry) + b]), len(a) + 1))
-    unused(total[0])
-    return total[1:]
+    """Place adders for `a + b + carry`, as wide as they are. A few short ones in a chain are smaller than one."""
+    total = Bits()
+    for i, (x, y) in enumerate(zip(words(a, _ADDER_BITS), words(b, _ADDER_BITS), strict=True)):
+        is_top = len(total) + len(x) == len(a)
+        part = bits(add_columns(f"{name}_{i}", columns_of([bits(carry) + x, bits(carry) + y]), len(x) + 2 - is_top))
+        total, carry = total + part[1 : len(x) + 1], part[-1]
+        unused(part[0])
+    return total
 
 
 def _flipped(name: str, flip: Wiring, word: Wiring) -> Bits:

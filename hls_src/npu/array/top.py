@@ -111,7 +111,7 @@ def _place_tiles(npu: Npu, clk: Net, control: Instance, accumulators: list[Insta
     for first in range(0, npu.groups, _GROUPS_A_TILE):
         own = accumulators[first : first + _GROUPS_A_TILE]
         values, lines = join(each.value for each in own), {"reads": control.reads, "writes": control.writes}
-        ports = {"used": bits(control.kept)[first], "stage": control.retiring, "d": values}
+        ports = {"used": bits(control.kept)[first], "stage": control.retiring, "stores": control.storing, "d": values}
         placed = instance(f"tile_{first}", tile(npu.tile, len(values)), clk=clk, **lines, **ports)
         for each, stored in zip(own, words(placed.q, ACCUMULATOR_BITS), strict=True):
             connect(stored, each.stored)

@@ -10,9 +10,10 @@ FULL_ADDERS = "dexgen_full_adders_"
 HALF_ADDER = "dexgen_half_adder"
 
 
-@module(FULL_ADDERS + "{count}", flatten=True)
-def full_adders(count: int) -> Processes:
+@module(lambda count, as_cells: f"{FULL_ADDERS if as_cells else 'dexgen_plain_adders_'}{count}", flatten=True)
+def full_adders(count: int, as_cells: bool = True) -> Processes:
     """Independent full adders: a[i] + b[i] + c[i] = sum[i] + 2 * carry[i]."""
+    # Unless `as_cells`, their name keeps them plain logic, which synthesis shrinks where an input is constant.
     a, b, c = port_in("a", count), port_in("b", count), port_in("c", count)
     total, carry = port_out("sum", count), port_out("carry", count)
 

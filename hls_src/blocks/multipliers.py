@@ -172,20 +172,6 @@ def _top_row(width: int) -> Processes:
     return [choose]
 
 
-@module("dexgen_carry_save_{width}", flatten=True)
-def _sparse_adders(width: int) -> Processes:
-    """Full adders as plain logic, which synthesis shrinks where an input is constant."""
-    a, b, c = port_in("a", width), port_in("b", width), port_in("c", width)
-    total, carry = port_out("sum", width), port_out("carry", width)
-
-    @always_comb
-    def add() -> None:
-        total.next = a ^ b ^ c
-        carry.next = (a & b) | (a & c) | (b & c)
-
-    return [add]
-
-
 def _reduce(rows: list[Bits]) -> list[Bits]:
     """Place a Wallace tree of whole rows, which simulates many times faster than one of columns."""
     level = 0
@@ -205,9 +191,10 @@ def _three_to_two(name: str, rows: list[Bits]) -> tuple[Bits, Bits]:
     full = max([start, *(j + 1 for j, column in enumerate(columns) if sum(bool(bit.nets) for bit in column) == 3)])
     total, carry = (join([*column, _ZERO, _ZERO][i] for column in columns[:start]) for i in range(2))
     carry += _ZERO
-    for part, adders, span in (("full", full_adders, slice(start, full)), ("edge", _sparse_adders, slice(full, stop))):
+    for part, span in (("full", slice(start, full)), ("edge", slice(full, stop))):
         if size := span.stop - span.start:
-            placed = instance(f"{name}_{part}", adders(size), a=rows[0][span], b=rows[1][span], c=rows[2][span])
+            adders = full_adders(size, as_cells=part == "full")
+            placed = instance(f"{name}_{part}", adders, a=rows[0][span], b=rows[1][span], c=rows[2][span])
             total, carry = total + placed.sum, carry + placed.carry
     unused(*(bit for bit in carry[width:] if bit.nets))
     return total + join([*column, _ZERO][0] for column in columns[stop:]), carry[:width].padded(width)

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from types import SimpleNamespace
+from typing import Any
+
 from myhdl import always, always_comb
 
 from dexgen.blocks.storage import gated_register
@@ -14,6 +18,12 @@ def stage(name: str, clk: Net, enable: Wiring, **inputs: Wiring) -> list[Net]:
     held = join(outputs)
     instance(name, gated_register(len(held)), clk=clk, enable=enable, d=join(inputs.values()), q=held)
     return outputs
+
+
+def registered(name: str, clk: Net, enable: Wiring, fields: Mapping[str, Wiring]) -> Any:
+    """Place one register for `fields`. Each comes out as an attribute, which is the signal `<name>_<field>`."""
+    outputs = stage(name, clk, enable, **{f"{name}_{field}": source for field, source in fields.items()})
+    return SimpleNamespace(**dict(zip(fields, outputs, strict=True)))
 
 
 @module("dexgen_pipeline_{depth}", flatten=True)

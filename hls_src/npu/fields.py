@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from types import SimpleNamespace
 from typing import Any
 
-from dexgen.blocks.pipeline import stage
-from dexgen.hdl import Net, Stream, Wiring
+from dexgen.hdl import Bundle, Net, Signals, Stream, Wiring, source_of
 from dexgen.npu.commands import ADDRESS_BITS, COMPUTE
 from dexgen.npu.shape import Npu
 
@@ -29,12 +27,15 @@ def command_of(npu: Npu, *names: str) -> Stream:
     return Stream(**{name: widths[name] for name in names})
 
 
-def hold(prefix: str, clk: Net, enable: Wiring, fields: Mapping[str, Wiring]) -> Any:
-    """Place one register for `fields`. Each comes out as the attribute of its name, a signal `<prefix>_<name>`."""
-    held = stage(prefix, clk, enable, **{f"{prefix}_{name}": field for name, field in fields.items()})
-    return SimpleNamespace(**dict(zip(fields, held, strict=True)))
+def signals_of(npu: Npu, *names: str) -> Signals:
+    """The same fields, with no handshake."""
+    return Signals(**command_of(npu, *names).fields)
+
+
+def as_signals(fields: Mapping[str, Wiring]) -> Bundle:
+    return source_of(Signals(**{name: len(field) for name, field in fields.items()}), **fields)
 
 
 def picked(fields: Any, *names: str) -> dict[str, Net]:
-    """Some attributes of a bundle, or of what `hold` gives, by name."""
+    """Some attributes of a bundle, or of what `registered` gives, by name."""
     return {name: getattr(fields, name) for name in names}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode
+from dexgen.blocks.pipeline import registered
 from dexgen.blocks.select import choice, masked
 from dexgen.blocks.sliced import transposed
 from dexgen.blocks.storage import gated_register, weight_row, write_latch
@@ -28,7 +29,7 @@ from dexgen.hdl import (
     wire,
     words,
 )
-from dexgen.npu.array.links import beats, registered
+from dexgen.npu.array.links import beats
 from dexgen.npu.links import pieces
 from dexgen.npu.shape import MOST_TAPS, SLIDING_SIDE, Npu
 

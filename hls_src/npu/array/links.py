@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from types import SimpleNamespace
-from typing import Any
-
 from dexgen.blocks.decode import index_bits
-from dexgen.blocks.pipeline import stage
 from dexgen.codes import PLANES
-from dexgen.hdl import Net, Signals, Stream, Wiring
+from dexgen.hdl import Signals, Stream
 from dexgen.npu.array.shape import STEP_BITS, STEPS
 from dexgen.npu.commands import COMPUTE
+from dexgen.npu.fields import command_of
 from dexgen.npu.shape import BIAS_ROWS, Npu
 
 _FIELD_BITS = {field.name: field.bits for field in COMPUTE.fields}
@@ -20,14 +16,8 @@ LEVEL_BITS = _FIELD_BITS["prune_level"]
 
 def array_command(npu: Npu) -> Stream:
     """The array's part of a convolve or a depthwise. All fields but `depthwise` are the low bits of `COMPUTE`'s."""
-    whole = ("pixels", "fan_in", "digits", "begin", "end", "skip", "mode", "exits", "prune", "prune_level")
-    return Stream(
-        depthwise=1,
-        filters=npu.groups.bit_length(),
-        tile=npu.tile.bit_length(),
-        weights=npu.address_bits,
-        **{name: _FIELD_BITS[name] for name in whole},
-    )
+    sizes = ("depthwise", "filters", "tile", "weights", "pixels", "fan_in", "digits", "begin", "end")
+    return command_of(npu, *sizes, "skip", "mode", "exits", "prune", "prune_level")
 
 
 def row_bits(npu: Npu) -> int:
@@ -85,9 +75,3 @@ def origins() -> Signals:
 def chunk_bits(npu: Npu) -> int:
     """Of the number of a beat on `sums` within its pixel."""
     return index_bits(npu.groups // npu.requantizers)
-
-
-def registered(name: str, clk: Net, enable: Wiring, fields: Mapping[str, Wiring]) -> Any:
-    """Place one register for `fields`. Each comes out as an attribute, which is the signal `<name>_<field>`."""
-    outputs = stage(name, clk, enable, **{f"{name}_{field}": source for field, source in fields.items()})
-    return SimpleNamespace(**dict(zip(fields, outputs, strict=True)))

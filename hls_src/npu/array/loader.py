@@ -5,6 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.codes import mode_codes
+from dexgen.blocks.pipeline import registered
 from dexgen.codes import MODE_BITS
 from dexgen.hdl import (
     Processes,
@@ -24,7 +25,7 @@ from dexgen.hdl import (
     widened,
     wire,
 )
-from dexgen.npu.array.links import array_command, registered, row_bits, slabs
+from dexgen.npu.array.links import array_command, row_bits, slabs
 from dexgen.npu.array.shape import has_policy
 from dexgen.npu.links import sram_read
 from dexgen.npu.shape import BIAS_ROWS, Npu

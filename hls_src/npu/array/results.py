@@ -5,6 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode
+from dexgen.blocks.pipeline import registered
 from dexgen.blocks.select import one_of, one_of_many
 from dexgen.blocks.storage import weight_row, write_latch
 from dexgen.hdl import (
@@ -21,7 +22,7 @@ from dexgen.hdl import (
     wire,
     words,
 )
-from dexgen.npu.array.links import chunk_bits, registered
+from dexgen.npu.array.links import chunk_bits
 from dexgen.npu.links import sums
 from dexgen.npu.shape import ACCUMULATOR_BITS, Npu
 

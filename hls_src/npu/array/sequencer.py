@@ -5,6 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb, modbv
 
 from dexgen.blocks.decode import decode, index_bits
+from dexgen.blocks.pipeline import registered
 from dexgen.blocks.select import choice, masked
 from dexgen.hdl import (
     Processes,
@@ -21,7 +22,7 @@ from dexgen.hdl import (
     unused,
     wire,
 )
-from dexgen.npu.array.links import beats, choices, registered, slabs
+from dexgen.npu.array.links import beats, choices, slabs
 from dexgen.npu.array.shape import STEP_BITS, STEPS, probes
 from dexgen.npu.shape import Npu
 

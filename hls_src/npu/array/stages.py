@@ -5,7 +5,7 @@ from __future__ import annotations
 from myhdl import always_comb
 
 from dexgen.blocks.decode import decode
-from dexgen.blocks.pipeline import pipeline
+from dexgen.blocks.pipeline import pipeline, registered
 from dexgen.blocks.select import masked
 from dexgen.hdl import (
     Processes,
@@ -23,7 +23,7 @@ from dexgen.hdl import (
     wire,
 )
 from dexgen.npu.array.exits import groups_at_work
-from dexgen.npu.array.links import chunk_bits, origins, registered, slabs, step_marks
+from dexgen.npu.array.links import chunk_bits, origins, slabs, step_marks
 from dexgen.npu.array.sequencer import issued
 from dexgen.npu.array.shape import STEP_BITS, STEPS
 from dexgen.npu.array.steps import step_rules

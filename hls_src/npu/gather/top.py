@@ -5,13 +5,12 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.credit_queue import credit_queue
-from dexgen.blocks.pipeline import pipeline
+from dexgen.blocks.pipeline import pipeline, registered
 from dexgen.blocks.select import masked
 from dexgen.blocks.tree import add_up
 from dexgen.hdl import (
     Flow,
     Processes,
-    Signals,
     Stream,
     bits,
     bundle_in,
@@ -28,7 +27,7 @@ from dexgen.hdl import (
     unused,
     wire,
 )
-from dexgen.npu.fields import KINDS, command_of, hold, picked
+from dexgen.npu.fields import KINDS, as_signals, picked
 from dexgen.npu.gather.links import WALKED, gather_command, masking, maxima
 from dexgen.npu.gather.maximum import running_maximum
 from dexgen.npu.gather.padding import clipper, masks
@@ -63,20 +62,20 @@ def gatherer(npu: Npu) -> Processes:
     takes, start, advance, may_issue, issues = map(wire, ("takes", "start", "advance", "may_issue", "issues"))
     convolves, place_bits = wire("convolves"), len(read.offset)
 
-    current = hold("current", clk, takes, command.fields)
-    walked = source_of(Signals(**command_of(npu, *WALKED).fields), **picked(current, *WALKED))
+    current = registered("current", clk, takes, command.fields)
+    walked = as_signals(picked(current, *WALKED))
     step = instance("walker", walker(npu), clk=clk, rst=rst, start=start, advance=advance, command=walked).piece
     walking = step.valid
     front = instance("front", pipeline(2), clk=clk, clear=rst, advance=advance, offered=walking)
     holds, loads = front.holds, bits(front.loads)
-    found = hold("found", clk, loads[0], step.fields)
+    found = registered("found", clk, loads[0], step.fields)
 
     where = picked(found, "x", "row", "in_rows", "count")
     clipped = instance("clipper", clipper(npu), base=current.source_base, row_bytes=current.row_bytes, **where)
     lane = masked("lane", convolves, bits(found.position).padded(max(place_bits, len(found.position)))[:place_bits])
     span = {"lane": lane, "offset": add_up("offset", [lane, bits(clipped.lead)[:-1]], place_bits)}
     span |= {"length": clipped.length, **picked(found, *_PLACE, "first")}
-    asked = hold(
+    asked = registered(
         "asked", clk, loads[1], span | {"address": clipped.address, "reads": clipped.reads, "ends": found.final_piece}
     )
     drive(join([read.address, read.count, read.offset]), join([asked.address, asked.length, asked.offset]))
@@ -84,11 +83,11 @@ def gatherer(npu: Npu) -> Processes:
 
     # A piece's tag waits out the SRAM's latency. A command's settings move along only with its first piece.
     carried = picked(current, *KINDS, "is_signed", *masking(npu))
-    settings = hold("asked_setting", clk, masked("asks_first", found.first, loads[1]), carried)
+    settings = registered("asked_setting", clk, masked("asks_first", found.first, loads[1]), carried)
     flight, tag = instance("flight", pipeline(READ_LATENCY), clk=clk, clear=rst, advance=1, offered=issues), asked
     for i, load in enumerate(bits(flight.loads)):
-        settings = hold(f"setting_{i}", clk, masked(f"first_{i}", tag.first, load), vars(settings))
-        tag = hold(f"tag_{i}", clk, load, picked(tag, *span))
+        settings = registered(f"setting_{i}", clk, masked(f"first_{i}", tag.first, load), vars(settings))
+        tag = registered(f"tag_{i}", clk, load, picked(tag, *span))
     arrives = bits(flight.holds)[-1]
     unused(tag.first, bits(flight.holds)[:-1])
 

@@ -11,7 +11,6 @@ from dexgen.hdl import (
     Bits,
     Net,
     Processes,
-    Signals,
     Wiring,
     alias,
     bits,
@@ -30,7 +29,7 @@ from dexgen.hdl import (
     wire,
 )
 from dexgen.npu.commands import SIZE_BITS
-from dexgen.npu.fields import command_of, picked
+from dexgen.npu.fields import picked, signals_of
 from dexgen.npu.gather.links import WALKED, steps
 from dexgen.npu.gather.sliding import slider
 from dexgen.npu.raster import Axis, Moves, cursor, raster, ring_sum
@@ -129,7 +128,7 @@ def walker(npu: Npu) -> Processes:
     tap, except where `slider` lets it take 3 or 6 of them from the beat before.
     """
     clk, rst, start, advance = port_in("clk"), port_in("rst"), port_in("start"), port_in("advance")
-    command = bundle_in("command", Signals(**command_of(npu, *WALKED).fields))
+    command = bundle_in("command", signals_of(npu, *WALKED))
     piece = bundle_out("piece", steps(npu))
 
     convolves, step, pass_ends, tile_ends, tile_done = map(

@@ -10,7 +10,6 @@ from dexgen.blocks.select import choice, masked, one_of
 from dexgen.blocks.storage import gated_register
 from dexgen.hdl import (
     Processes,
-    Signals,
     alias,
     bits,
     bundle_in,
@@ -27,7 +26,7 @@ from dexgen.hdl import (
     words,
 )
 from dexgen.npu.commands import SIZE_BITS
-from dexgen.npu.fields import command_of
+from dexgen.npu.fields import signals_of
 from dexgen.npu.links import sram_data
 from dexgen.npu.output.chunks import chunk_counter
 from dexgen.npu.output.links import SECOND_BITS, SECOND_FIELDS, chunks, operand_request, seconds
@@ -61,8 +60,8 @@ def second_operand(npu: Npu) -> Processes:
     output frees the credit for another read.
     """
     clk, rst, start = port_in("clk"), port_in("rst"), port_in("start")
-    offered = bundle_in("offered", Signals(**command_of(npu, "pixels", "second_row").fields))
-    held = bundle_in("held", Signals(**command_of(npu, *SECOND_FIELDS).fields))
+    offered = bundle_in("offered", signals_of(npu, "pixels", "second_row"))
+    held = bundle_in("held", signals_of(npu, *SECOND_FIELDS))
     request, data = bundle_out("request", operand_request(npu)), bundle_in("data", sram_data(npu))
     out, reading, asks, moves, loads = (
         bundle_out("seconds", seconds(npu)),

@@ -7,7 +7,7 @@ from myhdl import always, always_comb
 from dexgen.blocks.storage import gated_register
 from dexgen.hdl import Processes, Signals, bundle_in, bundle_out, instance, module, port_in, port_out, wire
 from dexgen.npu.commands import SIZE_BITS, Combine
-from dexgen.npu.fields import command_of
+from dexgen.npu.fields import signals_of
 from dexgen.npu.output.chunks import chunk_counter
 from dexgen.npu.shape import Npu
 
@@ -46,7 +46,7 @@ def sequencer(npu: Npu) -> Processes:
     has no beats: it `lapses` when all is drained, and both its weights and its inputs have been read.
     """
     clk, rst, start, pixels = port_in("clk"), port_in("rst"), port_in("start"), port_in("pixels", SIZE_BITS)
-    held = bundle_in("held", Signals(**command_of(npu, *SEQUENCED).fields))
+    held = bundle_in("held", signals_of(npu, *SEQUENCED))
     valid, ready = bundle_in("valid", SOURCES), bundle_out("ready", SOURCES)
     advance, empty, drained = port_in("advance"), port_in("empty"), port_in("drained")
     busy, enters, bypasses, lapses = map(port_out, ("busy", "enters", "bypasses", "lapses"))

@@ -5,15 +5,12 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.decode import decode
-from dexgen.blocks.pipeline import pipeline, stage
+from dexgen.blocks.pipeline import pipeline, registered, stage
 from dexgen.blocks.rounding import LEVELS
 from dexgen.blocks.select import masked
 from dexgen.hdl import (
     Bits,
-    Bundle,
     Processes,
-    Signals,
-    Wiring,
     WritePort,
     bits,
     bundle_in,
@@ -31,7 +28,7 @@ from dexgen.hdl import (
     words,
 )
 from dexgen.npu.commands import Combine
-from dexgen.npu.fields import hold, picked
+from dexgen.npu.fields import as_signals, picked
 from dexgen.npu.gather.links import maxima
 from dexgen.npu.links import sram_data, sram_read, sram_write, sums
 from dexgen.npu.output.constants import SCALE_BITS, TABLE_ROWS, constant_loader, lookup_table, scale_store
@@ -45,10 +42,6 @@ from dexgen.npu.raster import pixel_address
 from dexgen.npu.shape import ACCUMULATOR_BITS, TABLE_ROW_BYTES, Npu
 
 _NONE, _ADD, _MULTIPLY = map(int, Combine)
-
-
-def _signals(fields: dict[str, Wiring]) -> Bundle:
-    return source_of(Signals(**{name: len(field) for name, field in fields.items()}), **fields)
 
 
 @module("dexgen_npu_write_length", flatten=True)
@@ -93,7 +86,7 @@ def output_unit(npu: Npu) -> Processes:
     takes, scaled, wanted, swaps, restart = map(wire, ("takes", "scaled", "wanted", "swaps", "restart"))
     advance, empty, drained, half, free_half = map(wire, ("advance", "empty", "drained", "half", "free_half"))
     combines, adds, multiplies, raw, loads_addend = map(wire, ("combines", "adds", "multiplies", "raw", "loads_addend"))
-    current = hold("current", clk, takes, picked(command, *HELD))
+    current = registered("current", clk, takes, picked(command, *HELD))
 
     # The constants of the command that is offered, and the second operand of the current one. The constants are asked
     # for only with advance, so the last beats that use the free half of the tables have left before it is written.
@@ -103,12 +96,13 @@ def output_unit(npu: Npu) -> Processes:
     ports |= {"restart": restart, "wanted": wanted, "allowed": advance, "arrives": port.for_constant}
     loader = instance("constants", constant_loader(npu), clk=clk, request=port.constant, **ports)
     second = instance("second", second_operand(npu), start=combines, request=port.second, **clocked)
-    connect(_signals(picked(command, "pixels", "second_row")), second.offered)
-    connect(_signals(picked(current, *SECOND_FIELDS)), second.held)
+    connect(as_signals(picked(command, "pixels", "second_row")), second.offered)
+    connect(as_signals(picked(current, *SECOND_FIELDS)), second.held)
     connect(source_of(sram_data(npu), valid=port.for_second, data=answer), second.data)
 
     ports = {"start": takes, "pixels": command.pixels, "advance": advance, "empty": empty, "drained": drained}
-    beat = instance("beat", sequencer(npu), held=_signals(picked(current, *SEQUENCED)), **ports, **progress, **clocked)
+    ports |= progress
+    beat = instance("beat", sequencer(npu), held=as_signals(picked(current, *SEQUENCED)), **ports, **clocked)
     wants_second = wire("wants_second")
     connect(source_of(SOURCES, sums=totals.valid, maxima=greatest.valid, seconds=second.seconds.valid), beat.valid)
     connect(beat.ready, sink_of(SOURCES, sums=totals.ready, maxima=greatest.ready, seconds=wants_second))
@@ -124,10 +118,10 @@ def output_unit(npu: Npu) -> Processes:
     tag = picked(beat, "chunk", "pixel_ends", "first") | {"lookup": current.lookup, "half": half}
     tags, piped, levels = [tag], direct, picked(current, *LEVELS.fields)
     for i, load in enumerate(loads):
-        piped = vars(hold(f"piped_{i}", clk, masked(f"ends_{i}", tag["pixel_ends"], load), piped))
+        piped = vars(registered(f"piped_{i}", clk, masked(f"ends_{i}", tag["pixel_ends"], load), piped))
         if 0 < i < LANE_STAGES - 1:
-            levels = vars(hold(f"levels_{i}", clk, masked(f"first_{i}", tag["first"], load), levels))
-        tags.append(tag := vars(hold(f"tag_{i}", clk, load, tag)))
+            levels = vars(registered(f"levels_{i}", clk, masked(f"first_{i}", tag["first"], load), levels))
+        tags.append(tag := vars(registered(f"tag_{i}", clk, load, tag)))
     unused(tag["first"])
 
     (chunk_lines,) = stage("chunk", clk, loads[0], chunk_lines=decode("chunk_decoder", beat.chunk, chunks(npu)))
@@ -147,7 +141,7 @@ def output_unit(npu: Npu) -> Processes:
         words(scales, SCALE_BITS),
     )
     for i, (total, operand, scale) in enumerate(zip(*inputs, strict=True)):
-        own = instance(f"lane_{i}", lane(), sum=total, second=operand, scale=scale, levels=_signals(levels), **shared)
+        own = instance(f"lane_{i}", lane(), sum=total, second=operand, scale=scale, levels=as_signals(levels), **shared)
         ports = looks | picked(own, "upcoming", "result") | {"write_port": source_of(table_port, **table_write)}
         values += own.value
         results += instance(f"table_{i}", lookup_table(), clk=clk, **ports).entry
@@ -159,7 +153,7 @@ def output_unit(npu: Npu) -> Processes:
         "chunk_bytes": results,
     }
     ports |= {"bypasses": beat.bypasses, "raw": raw, "maximum": current.maximum, "values": values}
-    ports |= {"maxima": greatest.data, "piped": _signals(piped), "direct": _signals(direct)}
+    ports |= {"maxima": greatest.data, "piped": as_signals(piped), "direct": as_signals(direct)}
     written = instance("writer", writer(npu), write=write, advance=advance, **ports, **clocked).finished
     loaded, busy, lapses, enters, first = loader.loaded, beat.busy, beat.lapses, beat.enters, beat.first
 

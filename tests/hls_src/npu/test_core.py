@@ -60,6 +60,14 @@ def test_a_depthwise_window_that_slides_reads_only_its_new_columns():
         assert bytes.fromhex(each["sram"]) == after.tobytes()
 
 
+def test_a_command_without_end_finishes_only_once_its_weights_and_inputs_are_read():
+    good, sram, _ = random_computes(SMALL, seed=0, opcode=1, begin=1, digits=1, tile=3, pixels=3, fan_in=20)
+    good = changed(good, end=0, x=0, y=0, taps=20, tap_step=1, row_bytes=1000, height=100)
+    commands = [changed(good, pixels=1, run=20), changed(good, fan_in=5, run=1, after_stores=1)]
+    played = play(SMALL, [episode(command, sram) for command in commands])
+    assert [each["accesses"] for each in played] == [{"weight": 24, "gather": 3}, {"weight": 9, "gather": 15}]
+
+
 def test_a_command_waits_for_what_it_names_and_a_bad_one_is_never_started():
     good, sram, _ = random_computes(SMALL, seed=0, opcode=1, begin=1, raw=0, pixels=4, tile=2)
     faults = [

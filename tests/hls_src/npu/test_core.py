@@ -48,13 +48,15 @@ def test_random_commands_give_the_simulators_bytes_under_stalls_and_after_a_rese
     assert bytes.fromhex(whole["sram"]) == sram.tobytes() and whole["idle"]
 
 
-def test_a_depthwise_window_that_slides_reads_only_its_new_columns():
+def test_a_depthwise_window_reads_neither_padding_nor_the_columns_that_it_slides_over():
     window = {"opcode": 2, "begin": 1, "taps": 3, "fan_in": 9, "digits": 1, "pixels": 12, "columns": 6, "raw": 1}
     good, sram, _ = random_computes(SMALL, seed=0, **window)
     good = changed(good, x=0, y=0, tap_step=2, row_bytes=100, height=100)
     commands = [changed(good, source_pixel_step=step) for step in (2, 4, 6)]
+    commands += [changed(commands[0], **away) for away in ({"x": -50}, {"x": 100}, {"y": -50}, {"y": 100})]
     played = play(SMALL, [episode(command, sram) for command in commands])
-    assert [each["accesses"]["gather"] for each in played] == [2 * (9 + 5 * new) for new in (3, 6, 9)]
+    reads = [each["accesses"].get("gather", 0) for each in played]
+    assert reads == [2 * (9 + 5 * new) for new in (3, 6, 9)] + [0] * 4
     for command, each in zip(commands, played, strict=True):
         simulate_computes(command, SMALL, after := sram.copy())
         assert bytes.fromhex(each["sram"]) == after.tobytes()

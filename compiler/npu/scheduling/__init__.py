@@ -29,8 +29,8 @@ Ints = NDArray[np.int64]
 
 MOST_COMMANDS = 2**21
 _ARENA_ALIGNMENT = 64
-_SHRINK = 0.96
-"""Of the SRAM that the search may count on, each time that its buffers leave gaps too small to use."""
+_MORE_SPARE = 64
+"""The part of the SRAM that a step gives up each time that its buffers leave gaps too small to use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,19 +69,21 @@ def _crossing(segments: Segments, shared: Sequence[Storage]) -> list[Storage]:
 
 
 def _steps(
-    outlines: Sequence[Outline], shared: Sequence[Storage], npu: Npu, memory: Memory, room: int, cascading: bool
+    outlines: Sequence[Outline], shared: Sequence[Storage], memory: Memory, reserved: Sequence[int], cascading: bool
 ) -> list[Step]:
+    if not outlines:
+        return []
+    npu = outlines[0].npu
     try:
-        return search(outlines, set(shared), memory, room, cascading)
+        return search(outlines, set(shared), memory, npu.sram_bytes, reserved, cascading)
     except TooSmall as error:
-        stage, needed = error.stage, error.needed * npu.sram_bytes // room
+        stage, kib = error.stage, max(-(-error.needed // 1024), npu.sram_kib + 1)
     while True:  # A later stage may need more still.
         try:
-            search(outlines, set(shared), memory, needed, cascading=False)
+            search(outlines, set(shared), memory, kib * 1024, reserved, cascading=False)
             break
         except TooSmall as error:
-            stage, needed = error.stage, max(error.needed, needed + 1024)
-    kib = max(-(-needed // 1024), npu.sram_kib + 1)
+            stage, kib = error.stage, max(-(-error.needed // 1024), kib + 1)
     raise BadInput(f"{stage} needs {kib} KiB of SRAM, and the design has {npu.sram_kib}: raise --sram-kib")
 
 
@@ -101,7 +103,7 @@ def estimate(
         each = [planes.get(stage.name, USUAL_PLANES) if isinstance(planes, Mapping) else planes for stage in stages]
         outlines = [Outline(stage, npu, own) for stage, own in zip(stages, each, strict=True)]
         totals[0] += memory.latency  # For the first commands.
-        for step in _steps(outlines, crossing, npu, memory, npu.sram_bytes, True):
+        for step in _steps(outlines, crossing, memory, [0] * len(stages), True):
             stored, work = step.demand.stored, step.demand.work
             read = step.demand.moved - stored
             totals += step.clocks, read, stored, work.read + stored, work.written + read
@@ -117,9 +119,9 @@ def _listing(
     cascading: bool,
 ) -> Listing:
     """With addresses in the SRAM."""
-    outlines, room = [Outline(stage, npu, USUAL_PLANES) for stage in stages], npu.sram_bytes
+    outlines, reserved = [Outline(stage, npu, USUAL_PLANES) for stage in stages], [0] * len(stages)
     while True:
-        steps = _steps(outlines, list(outside), npu, memory, room, cascading)
+        steps = _steps(outlines, list(outside), memory, reserved, cascading)
         if (count := sum(step.demand.commands for step in steps)) > MOST_COMMANDS:
             raise BadInput(
                 f"in {npu.sram_kib} KiB of SRAM the network takes {count:,.0f} commands, over the limit of "
@@ -128,10 +130,15 @@ def _listing(
         listing = Listing(npu, constants, outside)
         for step in steps:
             step.group.emit(listing, step.resident)
+        owners = [command.stage for command in listing.commands]
         try:
-            allocate_sram([buffer for buffer in listing.buffers if buffer.place == Place.SRAM], npu.sram_bytes)
-        except Fragmented:
-            room = int(room * _SHRINK)
+            allocate_sram([buffer for buffer in listing.buffers if buffer.place == Place.SRAM], npu.sram_bytes, owners)
+        except Fragmented as error:
+            # The fullest step that has the buffer must leave more spare than it did.
+            during = set(owners[error.buffer.first : error.buffer.last + 1])
+            step = min((step for step in steps if during.intersection(step.stages)), key=lambda step: step.spare)
+            for index in step.stages:
+                reserved[index] = step.spare + npu.sram_bytes // _MORE_SPARE
         else:
             return listing
 

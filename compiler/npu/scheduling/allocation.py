@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dexgen.compiler.npu.scheduling.listing import Buffer
 
@@ -13,7 +15,11 @@ _GRAIN = 64
 
 
 class Fragmented(Exception):
-    """No gap is large enough."""
+    """No gap is large enough for `buffer`."""
+
+    def __init__(self, buffer: Buffer) -> None:
+        super().__init__(buffer)
+        self.buffer = buffer
 
 
 class _Placed:
@@ -49,36 +55,51 @@ def pack_low(buffers: Sequence[Buffer], start: int, stop: int, placed: _Placed |
     placed = placed or _Placed(len(buffers))
     for buffer in sorted(buffers, key=lambda buffer: -buffer.size):
         if (gap := next(placed.gaps(buffer, start, stop), None)) is None:
-            raise Fragmented
+            raise Fragmented(buffer)
         placed.add(buffer, gap.start)
     return max((buffer.address + buffer.size for buffer in buffers), default=start)
 
 
-def allocate_sram(buffers: Sequence[Buffer], size: int) -> None:
+def _longest_free(buffer: Buffer, gaps: Sequence[range], used: NDArray[np.int64]) -> int:
+    """The place in `gaps` whose grains were last `used` longest ago. It touches something, so that gaps stay few."""
+    choices = []
+    ages = np.concatenate([[0], used.cumsum()])
+    for gap in gaps:
+        grains = np.arange(-(-gap.start // _GRAIN), -(-(gap[-1] + buffer.size) // _GRAIN))
+        edges = grains[used[grains] != used[grains - 1]][::-1] * _GRAIN
+        starts = np.concatenate([[gap[-1], gap.start], edges - buffer.size, edges])
+        starts = starts[(starts >= gap.start) & (starts < gap.stop)]
+        low = -(-starts // _GRAIN)  # A grain that two buffers share counts for neither.
+        high = np.maximum((starts + buffer.size) // _GRAIN, low)
+        recency = (ages[high] - ages[low]) / np.maximum(high - low, 1)
+        choices.append((recency.min(), int(starts[recency.argmin()])))
+    return min(choices, key=lambda choice: choice[0])[1]
+
+
+def allocate_sram(buffers: Sequence[Buffer], size: int, stages: Sequence[int]) -> None:
     """Images are packed low. Constants then go where the SRAM has been free longest, so that they can come early.
 
-    `buffers` are in the order of their first use. Raises `Fragmented`.
+    Where that leaves a stage's constants no gap, they are packed high. `buffers` are in the order of their first use,
+    and `stages` has that of each command. Raises `Fragmented`.
     """
-    placed = _Placed(len(buffers))
+    placed, tight = _Placed(len(buffers)), set[int]()
     pack_low([buffer for buffer in buffers if not buffer.holds_constants], 0, size, placed)
     used = np.zeros(-(-size // _GRAIN), np.int64)
-    for buffer in buffers:
+    at, restart, busy_until = 0, (0, copy.deepcopy(placed), used.copy()), -1
+    while at < len(buffers):
+        buffer, stage = buffers[at], stages[buffers[at].first]
         if buffer.holds_constants:
             placed.drop(buffer.first)
-            # A grain that two buffers share counts for neither.
-            ages, choices = np.concatenate([[0], used.cumsum()]), []
-            for gap in placed.gaps(buffer, 0, size):
-                grains = np.arange(-(-gap.start // _GRAIN), gap[-1] // _GRAIN + 1)
-                # Only at the edge of something, which leaves the gaps few and large.
-                edges = grains[used[grains] != used[grains - 1]] * _GRAIN
-                starts = np.concatenate([[gap[-1]], edges[::-1], [gap.start]])
-                starts = np.concatenate([starts, (before := edges - buffer.size)[before >= gap.start]])
-                low = -(-starts // _GRAIN)
-                high = np.maximum((starts + buffer.size) // _GRAIN, low)
-                recency = (ages[high] - ages[low]) / np.maximum(high - low, 1)
-                choices.append((recency.min(), int(starts[recency.argmin()])))
-            if not choices:
-                raise Fragmented
-            placed.add(buffer, min(choices, key=lambda choice: choice[0])[1])
+            if buffer.first > busy_until and stage != stages[buffers[restart[0]].first]:
+                restart = at, copy.deepcopy(placed), used.copy()
+            if not (gaps := list(placed.gaps(buffer, 0, size))):
+                if tight >= (together := {stages[each.first] for each in buffers[restart[0] : at + 1]}):
+                    raise Fragmented(buffer)
+                tight |= together
+                at, placed, used = restart[0], copy.deepcopy(restart[1]), restart[2].copy()
+                continue
+            placed.add(buffer, gaps[-1][-1] if stage in tight else _longest_free(buffer, gaps, used))
+            busy_until = max(busy_until, buffer.last)
         own = slice(buffer.address // _GRAIN, -(-(buffer.address + buffer.size) // _GRAIN))
         used[own] = np.maximum(used[own], buffer.last + 1)
+        at += 1

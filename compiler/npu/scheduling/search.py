@@ -31,7 +31,9 @@ class Step(NamedTuple):
 
     group: Cascade | Tiling
     resident: frozenset[Storage]
+    stages: range
     demand: Demand
+    spare: int
     clocks: float
 
 
@@ -74,9 +76,17 @@ def _cascades(
 
 
 def search(
-    outlines: Sequence[Outline], shared: Collection[Storage], memory: Memory, room: int, cascading: bool = True
+    outlines: Sequence[Outline],
+    shared: Collection[Storage],
+    memory: Memory,
+    room: int,
+    reserved: Sequence[int],
+    cascading: bool = True,
 ) -> list[Step]:
-    """The steps of least cost, by dynamic programming over the cuts. Raises `TooSmall` if a stage cannot fit."""
+    """The steps of least cost, by dynamic programming over the cuts. Raises `TooSmall` if a stage cannot fit.
+
+    `reserved` has the bytes of `room` that each stage must leave spare.
+    """
     last_read = {image.storage: index for index, each in enumerate(outlines) for image in each.stage.inputs}
     cascades = _cascades(outlines, last_read, shared, room) if cascading else {}
     routes: dict[int, dict[frozenset[Storage], _Route]] = defaultdict(dict)
@@ -84,13 +94,14 @@ def search(
 
     def extend(route: _Route, group: Cascade | Tiling, resident: frozenset[Storage], demand: Demand, cut: int) -> bool:
         spare = room - demand.space - sum(storage.size for storage in resident)
-        if spare < 0:
+        if spare < max(reserved[group.first : cut]):
             return False
         clocks, prefetched = demand.clocks(memory, spare, route.prefetched)
         cost = route.cost + clocks + _TRAFFIC_WEIGHT * demand.moved / memory.bytes_per_clock
         staying = frozenset(storage for storage in resident if last_read[storage] >= cut)
         if staying not in routes[cut] or cost < routes[cut][staying].cost:
-            routes[cut][staying] = _Route(cost, prefetched, Step(group, resident, demand, clocks), route)
+            step = Step(group, resident, range(group.first, cut), demand, spare, clocks)
+            routes[cut][staying] = _Route(cost, prefetched, step, route)
         return True
 
     def may_stay(storages: Collection[Storage]) -> list[Storage]:
@@ -121,7 +132,7 @@ def search(
                         )
         if frozenset() not in routes[index + 1]:
             options = [option for level in range(3) for option in tilings.options(frozenset(), level)]
-            raise TooSmall(stage.name, min(demand.space for _, demand in options))
+            raise TooSmall(stage.name, min(demand.space for _, demand in options) + reserved[index])
 
     steps, at = [], routes[len(outlines)][frozenset()]
     while at.step and at.before:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from dexgen.codes import PLANES
 from dexgen.compiler.npu.stages import Sweep, Taps
 from dexgen.npu.commands import Opcode
-from dexgen.npu.shape import BIAS_ROWS, SCALE_ROWS, TABLE_BYTES, Npu
+from dexgen.npu.shape import BIAS_ROWS, MOST_TAPS, SCALE_ROWS, TABLE_BYTES, Npu
 
 USUAL_PLANES = 5.5
 """That a beat of unsigned inputs takes. Signed ones are taken to need all but half a plane."""
-COMMAND_CLOCKS = 15
+COMMAND_CLOCKS = 6
 """Lost between two computes."""
 DRAIN_CLOCKS = 25
 """Lost besides, where a compute reads what the one before writes."""
@@ -42,7 +42,7 @@ def constant_bytes(npu: Npu, sweep: Sweep) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _passes(npu: Npu, opcode: Opcode, taps: Taps) -> tuple[tuple[int, int], ...]:
+def _passes(npu: Npu, opcode: Opcode, taps: Taps) -> tuple[tuple[int, float], ...]:
     """The elements in each pass, and the reads that gather them."""
     length, passes = pass_length(npu, opcode), []
     for first in range(0, taps.fan_in, length):
@@ -51,6 +51,13 @@ def _passes(npu: Npu, opcode: Opcode, taps: Taps) -> tuple[tuple[int, int], ...]
             at, reads = min(stop, at + npu.word_bytes, at - at % taps.run + taps.run), reads + 1
         passes.append((stop - first, reads))
     return tuple(passes)
+
+
+def _fresh_taps(sweep: Sweep) -> int:
+    """Those that a 3 by 3 depthwise window reads as it slides by one or two taps. 0 for any other window."""
+    taps, step = sweep.taps, sweep.source.x_step
+    slides = sweep.opcode == Opcode.DEPTHWISE and (taps.rows, taps.columns) == (3, 3)
+    return 3 * step // taps.x_step if slides and step and step in (taps.x_step, 2 * taps.x_step) else 0
 
 
 def usual_planes(sweep: Sweep, planes: float = USUAL_PLANES) -> float:
@@ -69,11 +76,14 @@ def sweep_work(
     if not sweep.filters:
         return Work(pixels * (sweep.taps.fan_in + 1) + COMMAND_CLOCKS, gathered, written)
     digits, passes = sweep.filters.digits, _passes(npu, sweep.opcode, sweep.taps)
+    if fresh := _fresh_taps(sweep) if len(passes) == 1 else 0:
+        reads = fresh + (MOST_TAPS - fresh) / min(sweep.columns, pixels)
+        passes, gathered = ((MOST_TAPS, reads),), pixels * reads * sweep.count
     tiles = 1 if digits * len(passes) == 1 else tiles or math.ceil(pixels / npu.tile)
     drain, beat = -(-sweep.count // npu.requantizers), usual_planes(sweep, planes)
     writes = (drain if sweep.settings.get("raw") else 1) + (sweep.second is not None)
 
-    def clocks(length: int, reads: int, least: int = 0) -> float:
+    def clocks(length: int, reads: float, least: int = 0) -> float:
         """Of one pass over all pixels: the slowest of the array, the requantizers and the SRAM's port."""
         array = max(beat if npu.serial else -(-length // npu.lanes), least)
         return max(pixels * array + tiles * _SWAP_CLOCKS, pixels * reads + tiles * (length + _SWAP_CLOCKS))

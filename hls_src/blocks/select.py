@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from myhdl import always_comb
 
@@ -61,10 +62,10 @@ def _one_of(count: int, width: int) -> Processes:
 
 
 def one_of_many(name: str, lines: Wiring, inputs: Sequence[Wiring]) -> Net:
-    """As `one_of`, for wide words of one width. Eight at a time are mapped apart, which takes a quarter less area."""
-    parts = []
-    for first in range(0, len(inputs), _WORDS_A_PART):
-        own = {f"word_{i}": word for i, word in enumerate(inputs[first : first + _WORDS_A_PART])}
+    """As `one_of`, for wide words of one width. Up to eight at a time are mapped apart, which takes a quarter less area."""
+    pairs, count, parts = -(-len(inputs) // 2), -(-len(inputs) // _WORDS_A_PART), []
+    for first, end in pairwise(2 * (pairs * i // count) for i in range(count + 1)):
+        own = {f"word_{i}": word for i, word in enumerate(inputs[first:end])}
         part = _one_of(len(own), len(inputs[0]))
         parts.append(instance(f"{name}_{first}", part, lines=bits(lines)[first : first + len(own)], **own).q)
     return parts[0] if len(parts) == 1 else one_of(f"{name}_part", constant(-1, len(parts)), parts)

@@ -31,24 +31,35 @@ from dexgen.npu.shape import Npu
 
 @module(lambda groups, coding, has_tap: f"npu_{'tap_' * has_tap}lane")
 def _lane(groups: int, coding: str, has_tap: bool) -> Processes:
-    """One plane of one lane, in every group: shared, or the group's own tap; and zero, so as to hold still, if not on.
+    """One plane of one lane, in every group: shared, or the group's own tap. In a group that is not on it holds still.
 
     words has a slice for each bit of what the lane adds. For multipliers it is the plane itself.
     """
     shared, on, x = port_in("shared"), port_in("on", groups), wire("x", groups)
     tap = port_in("tap", groups) if has_tap else alias("tap", constant(0, groups))
-    if coding == MULTIPLIERS:
-        drive(port_out("words", groups), x)
-    else:
-        added = port_out("words", groups * (WEIGHT_BITS - (coding == SIGN_MAGNITUDE)))
-        weights = port_in("weights", WEIGHT_BITS * groups)
-        instance("selectors", selectors(groups, coding), plane=x, inverted=weights, words=added)
 
     @always_comb
-    def isolate() -> None:
+    def mask() -> None:
         x.next = on if shared else tap & on
 
-    return [isolate]
+    if coding == MULTIPLIERS:
+        drive(port_out("words", groups), x)
+        return [mask]
+    weights = port_in("weights", WEIGHT_BITS * groups)
+    added = port_out("words", groups * (WEIGHT_BITS - (coding == SIGN_MAGNITUDE)))
+    if has_tap or coding != SIGN_MAGNITUDE:
+        instance("selectors", selectors(groups, coding), plane=x, inverted=weights, words=added)
+        return [mask]
+
+    # The bit for which a lane adds nothing. That puts the gate of `on` last, where it also serves as the buffer.
+    plane, positive = wire("plane", groups), alias("positive", bits(weights)[-groups:])
+    instance("selectors", selectors(groups, coding), plane=plane, inverted=weights, words=added)
+
+    @always_comb
+    def silence() -> None:
+        plane.next = x | ~(on | positive)
+
+    return [mask, silence]
 
 
 @module("npu_multipliers")

@@ -62,7 +62,7 @@ def _one_of(count: int, width: int) -> Processes:
 
 
 def one_of_many(name: str, lines: Wiring, inputs: Sequence[Wiring]) -> Net:
-    """As `one_of`, for wide words of one width. Up to eight at a time are mapped apart, which takes a quarter less area."""
+    """As `one_of`, for wide words of one width. Up to eight are mapped at a time, in a quarter less area."""
     pairs, count, parts = -(-len(inputs) // 2), -(-len(inputs) // _WORDS_A_PART), []
     for first, end in pairwise(2 * (pairs * i // count) for i in range(count + 1)):
         own = {f"word_{i}": word for i, word in enumerate(inputs[first:end])}

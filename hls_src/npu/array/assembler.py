@@ -8,7 +8,7 @@ from dexgen.blocks.decode import decode
 from dexgen.blocks.pipeline import registered
 from dexgen.blocks.select import choice, masked
 from dexgen.blocks.sliced import transposed
-from dexgen.blocks.storage import gated_register, weight_row, write_latch
+from dexgen.blocks.storage import gated_register, no_clock_gate, weight_row, write_latch
 from dexgen.codes import PLANES
 from dexgen.hdl import (
     Bits,
@@ -41,6 +41,7 @@ def _fill(width: int) -> Processes:
     if target() == "fpga":
         drive(q, choice("bypass", ports["enable"], instance("held", gated_register(width), **ports).q, ports["d"]))
     else:
+        no_clock_gate()
         instance("latch", write_latch(width), **ports, q=q)
     return []
 

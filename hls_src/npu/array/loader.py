@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from myhdl import always, always_comb
 
-from dexgen.blocks.codes import mode_codes
 from dexgen.blocks.pipeline import registered
-from dexgen.codes import MODE_BITS
+from dexgen.blocks.select import masked
+from dexgen.engines.array.exit_logic import exit_rules
 from dexgen.hdl import (
     Processes,
     alias,
@@ -31,23 +31,6 @@ from dexgen.npu.links import sram_read
 from dexgen.npu.shape import BIAS_ROWS, Npu
 
 
-@module("npu_exit_rules", flatten=True)
-def _exit_rules() -> Processes:
-    """Which ways an output may leave, by the mode and the policies that are built and asked for."""
-    testing, mode = port_in("testing"), port_in("mode", MODE_BITS)
-    use_end, use_sign, use_prune = port_in("use_end"), port_in("use_sign"), port_in("use_prune")
-    may_fall, may_rise, modes = port_out("may_fall"), port_out("may_rise"), mode_codes()
-
-    @always_comb
-    def derive() -> None:
-        may_fall.next = testing and (
-            (mode == modes.RELU and (use_end or use_prune)) or (mode == modes.SIGN and (use_sign or use_prune))
-        )
-        may_rise.next = testing and mode == modes.SIGN and use_sign
-
-    return [derive]
-
-
 @module("npu_passes")
 def passes(npu: Npu) -> Processes:
     """The passes of each command: tile by tile, digit by digit. The first is offered a clock after the command moves.
@@ -67,14 +50,14 @@ def passes(npu: Npu) -> Processes:
 
     use_prune = alias("use_prune", held.prune if has_policy(npu, "prune") else constant(0, 1))
     built = {f"use_{policy}": int(has_policy(npu, policy)) for policy in ("end", "sign")}
-    rules = {"may_fall": each.may_fall, "may_rise": each.may_rise}
-    instance("rules", _exit_rules(), testing=testing, mode=held.mode, use_prune=use_prune, **built, **rules)
+    rules = instance("rules", exit_rules(), mode=held.mode, skipping=0, use_prune=use_prune, **built)
+    drive(bits(each.may_fall) + each.may_rise, masked("ways", testing, bits(rules.may_fall) + rules.may_rise))
     drive(port_out("weights", npu.address_bits), held.weights)
     drive(each.depthwise, held.depthwise)
     drive(each.filters, held.filters)
     drive(each.rows, bits(rows)[: len(each.rows)])
     drive(each.skip, held.skip if has_policy(npu, "skip") else constant(0, len(each.skip)))
-    unused(bits(rows)[len(each.rows) :], held.prune, held.skip)
+    unused(bits(rows)[len(each.rows) :], held.prune, held.skip, rules.fall_reason, rules.last_reason)
 
     @always_comb
     def measure() -> None:

@@ -45,7 +45,7 @@ class Work:
     def __init__(self, npu, seed):
         self.npu, self.rng = npu, np.random.default_rng(seed)
         self.commands, self.pieces, self.sram, self.sums, self.steps, self.exits = [], [], b"", [], 0, set()
-        self.kept = None
+        self.kept, self.planes = None, (8, 8, 6, 2, 0)
 
     def pick(self, *options):
         return int(self.rng.choice(options))
@@ -76,7 +76,7 @@ class Work:
             coded = np.where(own < 0, 128 - own, own) if npu.coding == "sign-magnitude" else own
             self.sram += np.vstack([biases >> 8 * np.arange(4)[:, None], coded]).astype(np.uint8).tobytes()
         x = rng.integers(-128, 384, (c["pixels"], c["fan_in"], filters if c["depthwise"] else 1)).clip(0, 255)
-        x = x - 128 * is_signed >> rng.choice([0, 0, 2, 6, 8], (c["pixels"], 1, 1)) >> c["skip"] << c["skip"]
+        x = x - 128 * is_signed >> 8 - rng.choice(self.planes, (c["pixels"], 1, 1)) >> c["skip"] << c["skip"]
         sums = np.tile(bias[0, :filters], (c["pixels"], 1)) if c["begin"] else self.kept
         passes = list(itertools.product(range(c["digits"]), range(0, c["fan_in"], most)))
         tile = c["pixels"] if len(passes) == 1 else c["tile"]
@@ -120,11 +120,12 @@ class Work:
         return {**inputs, "latency": READ_LATENCY, "stall": stall, "clocks": clocks}
 
 
-def play(npu, target, episodes):
+def play(npu, target, episodes, fault=("", "")):
     with targeting(target):
         top = array(npu)
     bench, inputs = Path(__file__).with_name("array_bench.py"), {"episodes.json": json.dumps(episodes)}
-    simulation = Cosimulation("iverilog", top.sources(), top.name, list(top.ports.values()))
+    sources = {name: text.replace(*fault) for name, text in top.sources().items()}
+    simulation = Cosimulation("iverilog", sources, top.name, list(top.ports.values()))
     with simulation.run_test(bench, inputs, ["played.json"]) as step:
         return json.loads((step / "played.json").read_text())
 
@@ -152,3 +153,29 @@ def check(npu, target, commands, seed=0):
 )
 def test_sums_and_steps_are_those_of_numpy(npu, target, commands, exits):
     assert check(npu, target, commands) - {-1} == exits
+
+
+def busy_work():
+    """Six passes, each long enough to load the next one's weights."""
+    work = Work(replace(STREAM, groups=32, lanes=16, tile=5, requantizers=8), 0)
+    work.planes = (8,)
+    for _ in range(3):
+        work.add(depthwise=0, fan_in=32, digits=1, end=1, mode=0, skip=0, pixels=5, tile=5, filters=32)
+    return work
+
+
+def test_after_the_first_slab_a_pass_loses_one_clock_even_between_commands():
+    work = busy_work()
+    (found,) = play(work.npu, "asic", [work.episode(0)])
+    first_slab = 1 + 4 + 16 + READ_LATENCY
+    assert found["sums"] == work.sums
+    assert found["awaiting_weights"] == first_slab + 6
+    assert found.keys().isdisjoint({"awaiting_inputs", "awaiting_outputs"})
+
+
+def test_a_planted_fault_changes_the_sums():
+    work = Work(STREAM, 0)
+    work.add(fan_in=STREAM.beat + 1, depthwise=0, digits=2, end=1, mode=0)
+    (found,) = play(STREAM, "asic", [work.episode(0)], fault=("digit != 1", "digit == 0"))
+    assert len(found["sums"]) == len(work.sums)
+    assert found["sums"] != work.sums

@@ -12,6 +12,10 @@ MODE_BITS = 2
 EXIT_BITS = 3
 PLANES = 8
 MAX_WEIGHT = 127
+SIGN_MAGNITUDE, TWOS_COMPLEMENT = "sign-magnitude", "twos-complement"
+MULTIPLIERS = "multipliers"
+"""A coding for `parallel` alone: two's complement, multiplied whole, which an FPGA does in its DSP blocks."""
+PRODUCT_BITS = 16
 MULTIPLIER_BITS, SHIFT_BITS = 30, 6
 """Of a filter's scale, in a requantizer."""
 LEVEL_BITS = 9

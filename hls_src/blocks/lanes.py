@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from myhdl import always_comb
 
-from dexgen.engines.array.shape import PRODUCT_BITS, SIGN_MAGNITUDE
+from dexgen.codes import PRODUCT_BITS, SIGN_MAGNITUDE
 from dexgen.hdl import Bits, Processes, Wiring, alias, bits, drive, module, port_in, port_out, wire
 
 WEIGHT_BITS = 8

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
+from dexgen.codes import MULTIPLIERS as MULTIPLIERS
 from dexgen.codes import PLANES
+from dexgen.codes import PRODUCT_BITS as PRODUCT_BITS
+from dexgen.codes import SIGN_MAGNITUDE as SIGN_MAGNITUDE
+from dexgen.codes import TWOS_COMPLEMENT as TWOS_COMPLEMENT
 from dexgen.options import Choice, Integer
 
-SIGN_MAGNITUDE, TWOS_COMPLEMENT = "sign-magnitude", "twos-complement"
-MULTIPLIERS = "multipliers"
-"""A coding for `parallel` alone: two's complement, multiplied whole, which an FPGA does in its DSP blocks."""
-PRODUCT_BITS = 16
 VALUE_BITS = 33
 """A sum of products plus a 32-bit bias, in two's complement."""
 CYCLE_BITS = 4

@@ -8,7 +8,7 @@ from dexgen.blocks.lanes import WEIGHT_BITS, multiplier, selectors
 from dexgen.blocks.select import one_of_many
 from dexgen.blocks.sliced import add_sliced_columns
 from dexgen.blocks.tree import add_columns, columns_of
-from dexgen.engines.array.shape import MULTIPLIERS, SIGN_MAGNITUDE
+from dexgen.codes import MULTIPLIERS, SIGN_MAGNITUDE
 from dexgen.hdl import (
     Bits,
     Processes,

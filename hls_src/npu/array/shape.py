@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dexgen.codes import MAX_WEIGHT, PLANES
-from dexgen.engines.array.shape import MULTIPLIERS, PRODUCT_BITS, SIGN_MAGNITUDE
+from dexgen.codes import MAX_WEIGHT, MULTIPLIERS, PLANES, PRODUCT_BITS, SIGN_MAGNITUDE
 from dexgen.npu.shape import Npu
 
 STEPS = PLANES

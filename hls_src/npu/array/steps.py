@@ -15,8 +15,7 @@ from myhdl import always_comb
 from dexgen.blocks.lanes import WEIGHT_BITS
 from dexgen.blocks.select import choice, complement_if, masked, one_of
 from dexgen.blocks.tree import add_columns, add_up, columns_of
-from dexgen.codes import MAX_WEIGHT, PLANES
-from dexgen.engines.array.shape import MULTIPLIERS, PRODUCT_BITS, SIGN_MAGNITUDE
+from dexgen.codes import MAX_WEIGHT, MULTIPLIERS, PLANES, PRODUCT_BITS, SIGN_MAGNITUDE
 from dexgen.hdl import (
     Bits,
     Bundle,

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from dexgen.blocks.storage import gated_register
-from dexgen.engines.array.shape import MULTIPLIERS
+from dexgen.codes import MULTIPLIERS
 from dexgen.hdl import (
     Bits,
     Instance,

@@ -11,7 +11,7 @@ from dexgen.blocks.select import masked
 from dexgen.blocks.sliced import transposed
 from dexgen.blocks.storage import gated_register, weight_row, write_latch
 from dexgen.blocks.tree import add_up
-from dexgen.engines.array.shape import MULTIPLIERS, SIGN_MAGNITUDE, TWOS_COMPLEMENT
+from dexgen.codes import MULTIPLIERS, SIGN_MAGNITUDE, TWOS_COMPLEMENT
 from dexgen.hdl import (
     Processes,
     alias,

@@ -83,9 +83,9 @@ CATALOG: Mapping[str, Entry] = {
         "a platform's rule deck",
         ("klayout",),
         "-v",
-        (0, 28),
+        (0, 29),
         None,
-        "install KLayout, such as Debian's",
+        "install KLayout 0.29 or later, then put `klayout` on PATH or name it in DEXGEN_KLAYOUT",
         essential=False,
     ),
     "openroad": Entry(

@@ -18,9 +18,9 @@ _NEEDED = (
     *("wire_ff_per_um", "signal_wire_layer", "clock_wire_layer", "setup_margin_ns", "hold_margin_ns"),
 )
 _GRID = ("power_pins", "ground_pins", "rail", "straps")
-_OPTIONAL = ("tap_cell", "tap_distance_um", "antenna_cell", "reserved_tracks", "macro_halo_um")
+_OPTIONAL = ("tap_cell", "tap_distance_um", "antenna_cell", "reserved_tracks", "macro_halo_um", "macro_channel_um")
 _MACRO_GRID = ("macro_straps", "macro_power_layers")
-_FOR_MACROS = ("macro_halo_um", "macro_power_layers")
+_FOR_MACROS = ("macro_halo_um", "macro_channel_um", "macro_power_layers")
 _FOR_GDS = ("gds", "gds_layers", "gds_outline", "gds_pin_datatype", "gds_label_datatype")
 
 

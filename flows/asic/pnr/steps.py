@@ -102,7 +102,8 @@ class Layout:
 
     def advance(self, name: str) -> None:
         """Run a step that changes the layout: the next of `STEPS`, `route_repair` or `fill`."""
-        inputs = {"grid.tcl": power_grid_script(self.netlist.platform)} if name == "power_grid" else {}
+        inputs: dict[str, Content] = {"macros.tcl": _HERE / "macros.tcl"} if name in ("floorplan", "placement") else {}
+        inputs |= {"grid.tcl": power_grid_script(self.netlist.platform)} if name == "power_grid" else {}
         step = self.run(name, inputs, ["after.odb"], _METRICS.get(name, ()))
         self._design = {"before.odb": step / "after.odb"}
         if name == "clock_tree":

@@ -53,7 +53,7 @@ def rise_test(width: int) -> Processes:
     return [compare]
 
 
-@module("npu_groups_at_work")
+@module("npu_groups_at_work", flatten=True)
 def groups_at_work(groups: int) -> Processes:
     """A bit for each group, in the stages that multiply, accumulate and retire: whether it works on the step there.
 

@@ -31,7 +31,7 @@ from dexgen.npu.shape import ACCUMULATOR_BITS, Npu
 from dexgen.widths import ceil_log2
 
 
-@module("npu_array_stages")
+@module("npu_array_stages", flatten=True)
 def stages(npu: Npu) -> Processes:
     """Carries what the sequencer issues through the stages. All move with advance, which is low only while a pixel's
     results are offered and the result latches are not free. Lines that cross the array come straight from registers.

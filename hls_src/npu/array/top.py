@@ -38,7 +38,7 @@ from dexgen.npu.array.lanes import lanes
 from dexgen.npu.array.links import array_command
 from dexgen.npu.array.loader import loader
 from dexgen.npu.array.operands import beat_words, operands
-from dexgen.npu.array.results import results
+from dexgen.npu.array.results import result_flags, results
 from dexgen.npu.array.sequencer import sequencer
 from dexgen.npu.array.shape import has_exits, has_policy, probes, tap_lanes, weight_sum_bits, weight_sums
 from dexgen.npu.array.stages import stages
@@ -162,7 +162,8 @@ def array(npu: Npu) -> Processes:
     inputs = instance("operands", operands(npu), clk=clk, choices=steps.choices, turns=gathered.turns, **beat)
     accumulators = _place_accumulators(npu, clk, control, held, _place_lanes(npu, control, held, inputs))
 
-    ports = {name: control[name] for name in ("offered", "last_chunk", "kept", "rose")}
+    ports = {name: control[name] for name in ("offered", "last_chunk", *result_flags(npu))}
+    unused(Bits() if "rose" in ports else control.rose)
     staged = _place_tiles(npu, clk, control, accumulators)
     connect(instance("results", results(npu), **clocked, staged=staged, sums=out, **ports).free, control.free)
     return []

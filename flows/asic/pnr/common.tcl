@@ -58,7 +58,7 @@ proc legalise {} {
 proc route_wires {} {
   detailed_route -output_drc violations.txt -verbose 1
   for {set round 0} {$::antenna_cell ne "" && $round < 5 && [check_antennas]} {incr round} {
-    repair_antennas $::antenna_cell
+    repair_antennas $::antenna_cell -ratio_margin 30
     detailed_route -output_drc violations.txt -verbose 1
   }
   if {![design_is_routed]} { error "some nets have no wires" }

@@ -9,6 +9,6 @@ foreach repair [list "repair_loads $routed_load_margin" repair_setup_and_hold] {
   {*}$repair
   legalise
 }
-if {$antenna_cell ne ""} { repair_antennas $antenna_cell -iterations 5 -ratio_margin 20 }
+if {$antenna_cell ne ""} { repair_antennas $antenna_cell -iterations 5 -ratio_margin 40 }
 check_placement
 write_db after.odb

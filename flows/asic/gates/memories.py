@@ -29,7 +29,7 @@ class Memories(NamedTuple):
 
 def memories_of(netlist: FlatNetlist, rng: np.random.Generator) -> Memories:
     table, nets, inverted, size = [], list[int](), list[bool](), 0
-    for _, macro, pins in netlist.memories:
+    for _, macro, pins, _ in netlist.memories:
         starts = []
         for role in (*_CONTROLS, *_BUSES):
             own = pins[macro.pins[role]].tolist() if role in macro.pins else [1] * (role in _CONTROLS)

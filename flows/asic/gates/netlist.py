@@ -42,6 +42,7 @@ class PlacedMacro(NamedTuple):
     kind: str
     macro: Macro
     pins: dict[str, Nets]
+    instance: str
 
 
 Macros = Mapping[str, Macro]
@@ -65,7 +66,7 @@ class Module:
         for instance, info in source["cells"].items():
             kind, connections = info["type"], info["connections"]
             if macro := macros.get(kind):
-                self.memories.append(PlacedMacro(kind, macro, self._macro_pins(macro, connections)))
+                self.memories.append(PlacedMacro(kind, macro, self._macro_pins(macro, connections), instance))
             elif cell := library.cells.get(kind):
                 self.cell_names[kind].append(instance)
                 pins = cell.inputs + cell.outputs

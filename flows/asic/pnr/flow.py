@@ -69,13 +69,17 @@ def pnr(
     until: str = STEPS[-1],
     platform: StrPath | None = None,
     rule_deck: bool = False,
+    model: StrPath | None = None,
+    inputs: StrPath | None = None,
 ) -> dict[str, Any]:
     """Lay out the folder's netlist into `folder/pnr`, and return the report.
 
     `platform` is as for `synth`, and by default the folder's last. `rcx_rules` take the place of its own. `until` ends
     the flow early, and `rule_deck` runs the platform's KLayout rules on the GDS. A bare engine's power is that of
-    `operands` under `mode`, or of a seeded layer that fills it. Raises `BadInput` for a setting that cannot be used or
-    for what the platform lacks, and `ToolError` without OpenROAD. Missed timing and violations are in the report.
+    `operands` under `mode`, or of a seeded layer that fills it. An NPU's is that of `model` on `inputs`, if given.
+
+    Raises `BadInput` for a setting that cannot be used or for what the platform lacks, and `ToolError` without
+    OpenROAD. Missed timing and violations are in the report.
     """
     generated, until = open_generated(folder), Choice("step", STEPS[-1], STOPS, "").read(until)
     utilisation_percent = whole_number("utilisation", utilisation_percent, *UTILISATION_LIMITS_PERCENT)
@@ -94,17 +98,17 @@ def pnr(
         rcx_rules = technology.need("rcx_rules")[0]
     from dexgen.flows.asic.pnr import energy, picture
 
-    work = energy.workload(generated, operands, mode)
+    work = energy.workload(generated, operands, mode, model, inputs)
     netlist = netlist_of(generated, platform)
     layout = Layout(netlist, utilisation_percent)
     given = {"constraints": netlist.sdc, "rules": rcx_rules, "operands": operands, "lef": layout.lefs, "deck": deck}
-    used = netlist_inputs(generated, netlist, **given)
+    used = netlist_inputs(generated, netlist, **given, model=model, input=inputs)
     for name in STEPS[: STEPS.index(until) + 1]:
         layout.advance(name)
     timing = layout.finish(None if rcx_rules is None else Path(rcx_rules)) if routed else layout.time()
     final = layout.run("export", {}, [*_EXPORTED, "cells.txt"], ["die_um"])
     cells, die_um = read_cells(final / "cells.txt"), float(*metrics(final, "die_um"))
-    power, files = work(netlist, layout, final / "netlist.v") if work else ({"before": {}, "after": {}}, {})
+    power, files = work(layout, final / "netlist.v") if work else ({"before": {}, "after": {}}, {})
 
     violations = [int(count) for count in metrics(layout.routing, *ROUTING_METRICS)] if layout.routing else [None, None]
     before = generated.result("synth", stale=True) or {}

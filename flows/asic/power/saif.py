@@ -45,6 +45,13 @@ def saif_text(netlist: FlatNetlist, activity: Activity, period_ns: float) -> Ite
             pins = [_escaped(pin) for pin in cell.inputs + cell.outputs]
             for name, row in zip(scope.module.cell_names[kind], rows, strict=True):
                 yield f"(INSTANCE {_escaped(name)} {entries(scope, pins, row)})\n"
+        for memory in scope.module.memories:
+            ports = memory.pins.items()
+            pins = [
+                _escaped(f"{port}[{i}]" if len(nets) > 1 else port) for port, nets in ports for i in range(len(nets))
+            ]
+            nets = np.concatenate(list(memory.pins.values()))
+            yield f"(INSTANCE {_escaped(memory.instance)} {entries(scope, pins, nets)})\n"
     yield ")\n" * (depth + 1)
 
 

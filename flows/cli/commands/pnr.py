@@ -36,6 +36,9 @@ def show(report: Report) -> None:
         rows.insert(1, row("memory area, µm²", "memory_area_um2", ",.0f"))
     if "power_w" in report:
         rows += [row("power, mW", "power_w", ".3f", 1e3), row("energy, fJ/MAC", "fj_per_mac", ",.1f")]
+    if "model" in report:
+        parts = {"µJ a sample": "energy_j", "  of logic": "logic_j", "  of SRAM": "sram_j"}
+        rows += [row(label, key, ",.3f", 1e6) for label, key in parts.items() if report[key]]
     print_table("Layout against synthesis", ["", "before", "after", "change"], rows)
     if len(report["corners"]) > 1:
         slacks = [[name, *(f"{slack:.3f}" for slack in own.values())] for name, own in report["corners"].items()]
@@ -49,8 +52,12 @@ def show(report: Report) -> None:
         f" at {report['period_ns']:g} ns: {outcome}"
     )
     click.echo(f"Violations {', '.join(counts)}")
-    power = f"; power from {report['clocks']:,} clocks of {report['operands']} operands" if "power_w" in report else ""
-    click.echo(f"Parasitics {report['parasitics']}{power}")
+    click.echo(f"Parasitics {report['parasitics']}")
+    if "model" in report:
+        outputs = "right" if report["outputs_right"] else "WRONG"
+        click.echo(f"Power      from {report['model']}, {report['clocks']:,} clocks a sample, with {outputs} outputs")
+    elif "operands" in report:
+        click.echo(f"Power      from {report['clocks']:,} clocks of {report['operands']} operands")
     if "rule_deck" in report:
         found, inside = (_markers(report, where) or "nothing" for where in ("violations", "inside_cells"))
         click.echo(f"Rule deck  {report['rule_deck']['deck']} found {found}; inside the platform's cells, {inside}")
@@ -64,6 +71,8 @@ def failure(report: Report) -> str | None:
     causes = [f"{report[key]} {what} violations" for key, what in _VIOLATIONS.items() if report[key]]
     if found := _markers(report, "violations"):
         causes.append(f"the rule deck found {found}")
+    if not report.get("outputs_right", True):
+        causes.append(f"its netlist gives wrong outputs for {report['model']}")
     if not report["timing_met"]:
         causes.append(f"timing missed (setup slack {report['slack_ns']} ns, hold slack {report['hold_slack_ns']} ns)")
     return f"the layout is not clean: {'; '.join(causes)}" if causes else None
@@ -81,8 +90,12 @@ def failure(report: Report) -> str | None:
     help="The share of the core that the synthesised cells fill.",
 )
 @click.option("--rcx-rules", type=PATH, metavar="FILE", help="OpenRCX rules.  [default: the platform's, if any]")
-@click.option("--operands", type=PATH, metavar="V.npz", help="The work to measure power on.  [default: a seeded layer]")
+@click.option(
+    "--operands", type=PATH, metavar="V.npz", help="A bare engine's work, for power.  [default: a seeded layer]"
+)
 @click.option("--mode", default="relu", show_default=True, metavar="|".join(MODES), help="The operands' activation.")
+@click.option("--model", type=PATH, metavar="MODEL", help="An INT8 network to run on an NPU's layout, for its energy.")
+@click.option("--input", "inputs", type=PATH, metavar="X.npy", help="The network's input; it may hold a batch.")
 @click.option(
     "--until",
     default="detailed_route",

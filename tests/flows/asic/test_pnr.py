@@ -5,12 +5,18 @@ import re
 import subprocess
 from pathlib import Path
 
+import klayout.db
 import pytest
+from tiny_chip import generate_chip
 
 from dexgen.design import Design
 from dexgen.errors import BadInput
 from dexgen.flows import generate, pnr
+from dexgen.flows.asic.description import Files
+from dexgen.flows.asic.platforms import Platform
+from dexgen.flows.asic.pnr.gds import run_rule_deck, write_gds
 from dexgen.flows.asic.pnr.picture import wires
+from dexgen.flows.asic.synthesis import Netlist
 from dexgen.support.tools import find, nangate45, require, run_step
 
 needs_openroad = pytest.mark.skipif(not find("openroad"), reason="no OpenROAD: put it on PATH or set DEXGEN_OPENROAD")
@@ -95,3 +101,58 @@ def test_the_flow_scripts_folder_names_a_whole_design_with_real_clock_gates(tmp_
     script = f"read_liberty -lib cells.lib; read_verilog all.v; hierarchy -check -top {top}; proc; flatten; stat"
     inputs = {"cells.lib": nangate45().liberty, "all.v": "".join(Path(file).read_text() for file in files)}
     assert re.search(r"\b12 +CLKGATE_X1", run_step("test", [[require("yosys"), "-p", script]], inputs).log)
+
+
+@needs_openroad
+def test_macros_are_placed_powered_and_routed(dexgen, data, tmp_path):
+    folder = generate_chip(tmp_path / "a chip", 128, 32)
+    report = dexgen("pnr", folder, "--platform", data / "platforms/nangate45", "--json").json
+    assert (report["macros"], report["abstract_macros"]) == ({"fakeram45_64x32": 2}, ["fakeram45_64x32"])
+    assert report["memory_area_um2"] == pytest.approx(report["before_layout"]["memory_area_um2"])
+    assert report["parasitics"] == "extracted" and report["timing_met"] and report["drc_violations"] == 0
+    assert (folder / "pnr/logs/fill.log").read_text().count("All shapes on net") == 2
+    assert Path(report["gds"]).stat().st_size > 100_000
+
+
+def gds_of(tmp_path, platform):
+    """Of a DEF file with one inverter and one wire."""
+    (tmp_path / "layout.def").write_text(
+        "VERSION 5.8 ;\nDESIGN top ;\nUNITS DISTANCE MICRONS 2000 ;\nDIEAREA ( 0 0 ) ( 20000 20000 ) ;\n"
+        "COMPONENTS 1 ;\n- u INV_X1 + PLACED ( 2000 4000 ) N ;\nEND COMPONENTS\n"
+        "NETS 1 ;\n- n ( u A ) + ROUTED metal2 ( 2000 8000 ) ( 12000 * ) ;\nEND NETS\nEND DESIGN\n"
+    )
+    lefs = [*platform.need("technology_lef"), *platform.need("lef")]
+    content, _ = write_gds(Netlist(tmp_path, tmp_path, "top", platform, 2.0), lefs, tmp_path / "layout.def")
+    (tmp_path / "layout.gds").write_bytes(content)
+    layout = klayout.db.Layout()
+    layout.read(str(tmp_path / "layout.gds"))
+    return layout
+
+
+def test_the_gds_has_each_cells_own_layout_and_the_wires_on_their_layers(tmp_path, capfd):
+    layout = gds_of(tmp_path, Platform())
+    top, poly, metal2 = layout.top_cell(), layout.layer(9, 0), layout.layer(13, 0)
+    assert [cell.name for cell in layout.each_cell() if cell.name != "top"] == ["INV_X1"]
+    assert klayout.db.DBox(1, 2, 1.38, 3.4).contains(top.dbbox(poly).center())
+    assert top.dbbox(metal2) == klayout.db.DBox(0.965, 3.965, 6.035, 4.035)
+    assert capfd.readouterr().out == ""
+
+
+def test_a_cell_that_has_no_layout_is_refused(tmp_path):
+    library = klayout.db.Layout()
+    library.read(str(nangate45().gds))
+    library.delete_cell(library.cell("INV_X1").cell_index())
+    library.write(str(tmp_path / "cells.gds"))
+    platform = Platform()
+    platform.layout["gds"] = Files((tmp_path / "cells.gds",))
+    with pytest.raises(BadInput, match="no layout of INV_X1"):
+        gds_of(tmp_path, platform)
+
+
+@pytest.mark.skipif(not find("klayout"), reason="no KLayout: put it on PATH or set DEXGEN_KLAYOUT")
+def test_a_rule_deck_finds_a_narrow_wire(tmp_path):
+    gds_of(tmp_path, Platform())
+    rules = [f'input(13, 0).width({um}).output("{name}")' for name, um in (("kept", 0.07), ("broken", 0.08))]
+    (tmp_path / "rules.drc").write_text("\n".join(["source($in_gds)", 'report("rules", $report_file)', *rules]))
+    report, _ = run_rule_deck(tmp_path / "rules.drc", (tmp_path / "layout.gds").read_bytes(), "top")
+    assert (report["rules"], report["violations"], report["inside_cells"]) == (2, {"broken": 1}, {})

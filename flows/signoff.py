@@ -6,7 +6,7 @@ import functools
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from dexgen.flows.asic.cell_models import DEFINES, clock_gate_models, functions_
 from dexgen.flows.asic.macros import Macro
 from dexgen.flows.asic.memories import implementations
 from dexgen.flows.asic.pnr.flow import routed_netlist
-from dexgen.flows.asic.synthesis import check_settings, netlist_inputs, netlist_of, platform_for
+from dexgen.flows.asic.synthesis import check_settings, last_platform, netlist_inputs, netlist_of, platform_for
 from dexgen.flows.asic.verilog_text import port_declarations
 from dexgen.flows.asic.wrapper_check import check_wrappers
 from dexgen.flows.cache import Findings, cached_check
@@ -98,8 +98,7 @@ def verify(
         used = record(generated.folder, liberty=technology.files)
         further[MEMORIES] = verification.saved(generated, MEMORIES, checked, {}, used)
     if formal:
-        boxes = [name for name, built in implementations(generated, technology).items() if built.macros]
-        further[FORMAL] = _prove(generated, netlists[GATES], netlists.get(ROUTED), boxes, proof_seconds)
+        further[FORMAL] = _prove(generated, netlists[GATES], netlists.get(ROUTED), proof_seconds)
     parts = [report, *further.values()]
     totals = {"passed": all(p["passed"] for p in parts), "transactions": sum(p.get("transactions", 0) for p in parts)}
     return {**report, **totals, **further}
@@ -162,23 +161,26 @@ def _simulate_shell(generated: Generated, bench: Cosimulation, seed: int) -> Fin
     return check_shell(netlist, [(bench, _ICARUS_CLOCKS[0])], seed), {}
 
 
-def _prove(
-    generated: Generated, netlist: _Gates, routed: _Gates | None, boxes: Sequence[str], seconds: float
-) -> dict[str, Any]:
-    """The memories `boxes` have no gates to prove: what goes into each must agree, and what comes out is free."""
+def prove_netlist(generated: Generated, netlist: _Gates, seconds: float) -> dict[str, Verdict]:
+    """Each module against its RTL. A macro has no gates: what goes into its memory must agree, and the rest is free."""
+    built = implementations(generated, last_platform(generated))
     hollow = {
         name: "\n".join([*port_declarations(generated.sources[f"{name}.v"]), "assign q = 0;", "endmodule\n"])
-        for name in boxes
+        for name in built
+        if built[name].macros
     }
     rtl = Description("the RTL", {**generated.sources, **{f"{name}.v": text for name, text in hollow.items()}})
     kept = [name for name in generated.modules if name not in generated.flatten]
+    log.info("Proving %d modules of the netlist equal to the RTL", len(kept))
+    verdicts = prove_equal(rtl, netlist.described(hollow), kept, seconds)
+    return {name: verdict for name, verdict in verdicts.items() if name not in hollow}
+
+
+def _prove(generated: Generated, netlist: _Gates, routed: _Gates | None, seconds: float) -> dict[str, Any]:
     rows: dict[str, dict[str, Any]] = {"modules": {}, "layout": {}, "properties": {}}
     problems = []
     try:
-        log.info("Proving %d modules of the netlist equal to the RTL", len(kept))
-        verdicts = prove_equal(rtl, netlist.described(hollow), kept, seconds)
-        verdicts = {name: verdict for name, verdict in verdicts.items() if name not in hollow}
-        rows["modules"] = _with_merged(generated, verdicts)
+        rows["modules"] = _with_merged(generated, prove_netlist(generated, netlist, seconds))
         if routed:
             log.info("Proving the layout's netlist equal to the synthesised one")
             cut = [*netlist.macros, generated.top]

@@ -118,7 +118,8 @@ def wrapper(name: str, tiling: Tiling) -> str:
         lines.append(f"wire [31:0] {side}_row = {address} >> {shift}, {side}_word = {address} & {fold - 1};")
     chosen = "byte_enable" if memory.byte_enables else "1'b1"
     lines += [
-        f"wire [{fold * width - 1}:0] row_d = {{{fold}{{d}}}}, row_q;",
+        f"wire [{fold * width - 1}:0] row_d = {{{fold}{{d}}}};",
+        f"wire [{fold * width - 1}:0] row_q;",
         f"wire [{fold * units - 1}:0] row_mask;",
         *(f"assign row_mask[{i * units} +: {units}] = write_word == {i} ? {chosen} : 0;" for i in range(fold)),
     ]

@@ -39,7 +39,8 @@ def checked(block, platform):
 @pytest.mark.parametrize(
     ("block", "size", "macros", "pins", "counts"),
     [
-        (ram, (96, 40), [(64, 32, 1000, 32), (32, 32, 600, 32), (128, 8, 700, 8)], MASKED, {(64, 32): 1, (32, 32): 1, (128, 8): 1}),
+        (ram, (96, 40), [(64, 32, 1000, 32), (32, 32, 600, 32), (128, 8, 700, 8)], MASKED,
+         {(64, 32): 1, (32, 32): 1, (128, 8): 1}),
         (ram, (128, 16), [(32, 64, 1000, 8)], MASKED, {(32, 64): 1}),
         (ram, (40, 24), [(64, 13, 500, 13)], MASKED, {(64, 13): 2}),
         (ram, (64, 32), [(64, 32, 1000)], PINS, {(64, 32): 4}),
@@ -47,6 +48,7 @@ def checked(block, platform):
         (single_port, (125, 12), [(64, 32, 900, 4)], MASKED, {(64, 32): 2}),
         (two_port, (48, 20), [(16, 8, 100), (32, 12, 200)], TWO_PORTS, {(16, 8): 1, (32, 12): 3}),
     ],
+    ids=["mixed", "folded", "odd width", "no mask", "odd depth", "folded to a coarse mask", "two ports"],
 )  # fmt: skip
 def test_a_tiling_is_the_smallest_and_reads_what_its_memory_would(tmp_path, block, size, macros, pins, counts):
     tiling, row = checked(block(*size), platform_of(tmp_path, macros, pins))

@@ -54,6 +54,7 @@ def macro_liberty(name, words, width, area, mask_pins=0, access_ns=0.4, second_p
     )
     lines = [
         f'library ({name}) {{ time_unit : "1ns"; capacitive_load_unit (1, pf); leakage_power_unit : "1uW";',
+        "delay_model : table_lookup;",
         *(
             f"{what}_threshold_pct_{edge} : {level};"
             for what, level in (("input", 50), ("output", 50), ("slew_lower", 30), ("slew_upper", 70))

@@ -97,7 +97,7 @@ class TransposedConvolution:
         split = np.flip(taps.reshape(*taps.shape[:2], *sum(axes, ())), tap_axes)
         return split.transpose(0, *(axis + 1 for axis in tap_axes), 1, *tap_axes).reshape(self.filters, self.fan_in)
 
-    def _spans(self, shape: Shape) -> list[range]:
+    def spans(self, shape: Shape) -> list[range]:
         """Along each axis of space, the outputs that are kept."""
         window, rank, spans = self.window, len(self.kernel), []
         if len(shape) != rank + 2 or shape[window.channel_axis] != self.channels:
@@ -116,7 +116,7 @@ class TransposedConvolution:
 
     def plain(self, shape: Shape) -> Convolution:
         """The convolution that gives the phases of the outputs that are kept."""
-        axes = list(zip(self._spans(shape), self.window.strides, self.kernel, self.window.space(shape), strict=True))
+        axes = list(zip(self.spans(shape), self.window.strides, self.kernel, self.window.space(shape), strict=True))
         before = (taps - 1 - span[0] // stride for span, stride, taps, _ in axes)
         after = (span[-1] // stride + 1 - size for span, stride, _, size in axes)
         ones = (1,) * len(axes)
@@ -124,7 +124,7 @@ class TransposedConvolution:
         return Convolution(self.channels, self.filters, self.groups, replace(window, pads=(*before, *after)))
 
     def output_shape(self, shape: Shape) -> Shape:
-        return self.window.shape(shape[0], self.outputs, [len(span) for span in self._spans(shape)])
+        return self.window.shape(shape[0], self.outputs, [len(span) for span in self.spans(shape)])
 
     def keeps_first_axis(self, shape: Shape) -> bool:
         return True
@@ -141,5 +141,5 @@ class TransposedConvolution:
         order = (index for axis in range(rank) for index in (1 + axis, rank + 2 + axis))
         phases = values.reshape(shape[0], *space, self.outputs, *strides).transpose(0, *order, rank + 1)
         images = phases.reshape(shape[0], *np.multiply(space, strides), self.outputs)
-        cuts = [(-(span[0] % s), span[-1] % s + 1 - s) for span, s in zip(self._spans(shape), strides, strict=True)]
+        cuts = [(-(span[0] % s), span[-1] % s + 1 - s) for span, s in zip(self.spans(shape), strides, strict=True)]
         return self.window.laid_out(padded(images, [(0, 0), *cuts, (0, 0)], 0))

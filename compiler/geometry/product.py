@@ -47,7 +47,7 @@ class Product:
     def _rows(self, shape: Shape) -> Shape:
         return _swapped(shape) if self.transposed_input else shape
 
-    def _swaps_output(self, shape: Shape) -> bool:
+    def swaps_output(self, shape: Shape) -> bool:
         return self.transposed_output and min(len(shape), len(self.weight_shape)) > 1
 
     def output_shape(self, shape: Shape) -> Shape:
@@ -56,7 +56,7 @@ class Product:
             if rows[-1:] == (self.fan_in,):
                 stack = np.broadcast_shapes(rows[:-2], self.weight_shape[:-2])
                 result = (*stack, *rows[-2:-1], *self.weight_shape[1:][-1:])
-                return _swapped(result) if self._swaps_output(shape) else result
+                return _swapped(result) if self.swaps_output(shape) else result
         raise BadInput(f"cannot multiply a shape of {shape} by weights of {self.weight_shape}")
 
     def keeps_first_axis(self, shape: Shape) -> bool:
@@ -81,7 +81,7 @@ class Product:
         if self.groups > 1:
             rows = math.prod(self._rows(shape)[-2:-1])
             values = values.reshape(-1, rows, self.groups, self.weight_shape[-1]).swapaxes(1, 2)
-        if self._swaps_output(shape):
+        if self.swaps_output(shape):
             return np.ascontiguousarray(values.reshape(_swapped(self.output_shape(shape))).mT)
         return values.reshape(self.output_shape(shape))
 
@@ -100,19 +100,19 @@ class Contraction:
     kernel: Shape = ()
 
     @property
-    def _grouped(self) -> str:
+    def grouped(self) -> str:
         return "".join(axis for axis in self.weight_term if axis in self.input_term and axis in self.output_term)
 
     @property
     def filter_axes(self) -> str:
-        return self._grouped + "".join(axis for axis in self.weight_term if axis not in self.input_term)
+        return self.grouped + "".join(axis for axis in self.weight_term if axis not in self.input_term)
 
     @property
     def summed_axes(self) -> str:
         return "".join(axis for axis in self.weight_term if axis not in self.output_term)
 
     @property
-    def _window_axes(self) -> str:
+    def window_axes(self) -> str:
         return "".join(axis for axis in self.input_term if axis not in self.weight_term)
 
     def sizes(self, axes: str) -> Shape:
@@ -125,13 +125,13 @@ class Contraction:
 
     @property
     def groups(self) -> int:
-        return math.prod(self.sizes(self._grouped))
+        return math.prod(self.sizes(self.grouped))
 
     @property
     def filters(self) -> int:
         return math.prod(self.sizes(self.filter_axes))
 
-    def _shape(self, term: str, shape: Shape) -> Shape:
+    def shape_of(self, term: str, shape: Shape) -> Shape:
         """The shape of a term, beside an input of `shape`."""
         extra, sizes, rest = len(shape) - len(self.input_term), dict[str, Shape](), shape
         for axis in self.input_term:
@@ -144,7 +144,7 @@ class Contraction:
         return tuple(size for axis in term for size in (sizes | weights)[axis])
 
     def output_shape(self, shape: Shape) -> Shape:
-        return self._shape(self.output_term, shape)
+        return self.shape_of(self.output_term, shape)
 
     def keeps_first_axis(self, shape: Shape) -> bool:
         first = self.input_term[:1]
@@ -152,17 +152,17 @@ class Contraction:
         return present and first == self.output_term[:1] and first not in self.weight_term
 
     def windows(self, shape: Shape) -> int:
-        return math.prod(self._shape(self._window_axes, shape))
+        return math.prod(self.shape_of(self.window_axes, shape))
 
     def view(self, inputs: Sequence[NDArray[Any]], fill: int) -> NDArray[Any]:
         """(rows, groups * fan-in)."""
-        whole, order = self._shape(self.input_term, inputs[0].shape), self._grouped + self.summed_axes
-        parts = (transposed(np.broadcast_to(x, whole), self.input_term, self._window_axes + order) for x in inputs)
+        whole, order = self.shape_of(self.input_term, inputs[0].shape), self.grouped + self.summed_axes
+        parts = (transposed(np.broadcast_to(x, whole), self.input_term, self.window_axes + order) for x in inputs)
         return np.concatenate([part.reshape(-1, self.groups * self.fan_in) for part in parts])
 
     def arrange(self, values: NDArray[Any], shape: Shape) -> NDArray[Any]:
-        term = self._window_axes + self.filter_axes
-        return transposed(values.reshape(self._shape(term, shape)), term, self.output_term).copy()
+        term = self.window_axes + self.filter_axes
+        return transposed(values.reshape(self.shape_of(term, shape)), term, self.output_term).copy()
 
 
 def transposed(x: NDArray[Any], term: str, wanted: str) -> NDArray[Any]:

@@ -17,8 +17,11 @@ from dexgen.compiler.quantization import Limits, Quantization
 from dexgen.compiler.requantization import Requantization
 from dexgen.compiler.scales import round_off
 
-POSITION_BITS = 12
-"""At most, of a position's fraction. Its rounding moves a value by under 1/32 of an input step along each axis."""
+POSITION_BITS = 11
+"""At most, of a position's fraction. Its rounding moves a value by under 1/16 of an input step along each axis.
+
+With two axes, a sum then fits the NPU's 32 bits.
+"""
 SUM_BITS = 24
 """At most, of the sum's fraction. Only a third interpolated axis reaches it."""
 _NARROW_SUM_BITS = 7  # Such a sum fits int16, and is rounded by a table.

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from dexgen.compiler.npu.lowering.lowered import Approximation, Lowered, Placement, Segment
+from dexgen.compiler.npu.lowering.walk import Walk
 from dexgen.compiler.static import StaticGraph
 from dexgen.npu.shape import Npu
 
@@ -23,4 +24,4 @@ def lower(
 
     Without `fold` every operator is a stage of its own, and without `depthwise` such layers are plain convolutions.
     """
-    raise NotImplementedError
+    return Walk(static, npu, approximations or {}, fold, depthwise).lowered()

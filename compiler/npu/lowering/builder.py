@@ -1,0 +1,115 @@
+"""The stages of a segment as they are made, and the copies that turn pieces into whole images."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dexgen.compiler.geometry import Shape
+from dexgen.compiler.npu.lowering.arithmetic import BYTES, Arithmetic
+from dexgen.compiler.npu.lowering.nests import Operand, nest
+from dexgen.compiler.npu.lowering.values import FLIPPED, SAME, Piece, Value, check_sweeps, strides_of
+from dexgen.compiler.npu.stages import Filters, Image, Stage, Storage, Sweep
+from dexgen.npu.shape import Npu
+
+_NOTHING = Image(Storage("nothing", 1, b"\0"), 1)
+
+
+def image_for(name: str, shape: Shape, order: Sequence[int], content: bytes | None = None) -> Image:
+    """Its rows hold the two innermost axes, or of a tensor with under four the innermost one."""
+    height = math.prod(shape[axis] for axis in order[: -2 if len(order) > 3 else -1])
+    return Image(Storage(name, math.prod(shape), content), height)
+
+
+def alike(arithmetic: Arithmetic, weights: NDArray[Any]) -> Callable[[int], Filters]:
+    """Makes any number of the one filter that has `weights`."""
+    return cache(lambda count: arithmetic.filters(np.tile(weights, (count, 1)), np.zeros(count, np.intp)))
+
+
+class Builder:
+    """`name` and `kind` are those of the operator at hand."""
+
+    def __init__(self, npu: Npu) -> None:
+        self.npu, self.name, self.kind = npu, "", ""
+        self.stages: list[Stage] = []
+        self.copies: dict[tuple[Value, tuple[int, ...]], Value] = {}
+        self.origins: dict[Value, tuple[str, str]] = {}
+        """The operator that gave a value which no stage has written: a copy of it is named after that."""
+
+    def add(self, output: Image, sweeps: Iterable[Sweep], macs: int = 0, names: tuple[str, str] | None = None) -> None:
+        made: list[Sweep] = []
+        for sweep in sweeps:
+            check_sweeps(len(made))
+            made.append(sweep)
+        self.stages.append(Stage(*(names or (self.name, self.kind)), output, tuple(made), macs))
+
+    def dense(self, value: Value, order: Sequence[int] | None = None) -> Value:
+        """`value` as one whole storage with its axes in `order`: by default as they are. It is copied if need be."""
+        order = tuple(value.order if order is None else order)
+        return value if value.fills(order) and value.pieces[0].table == SAME else self.copy(value, order)
+
+    def single(self, value: Value) -> Value:
+        """`value` as one piece of plain bytes."""
+        piece, *others = value.pieces
+        return self.dense(value) if others or not piece.image or piece.table != SAME else value
+
+    def reshaped(self, value: Value, shape: Shape) -> Value:
+        shape = np.empty(value.shape, []).reshape(shape).shape
+        reshaped = value.reshaped(shape) or (len(value.pieces) > 1 and self.dense(value).reshaped(shape))
+        reshaped = reshaped or self.dense(value, range(len(value.shape))).reshaped(shape)
+        assert reshaped
+        return reshaped
+
+    def copy(self, value: Value, order: tuple[int, ...], height: int | None = None) -> Value:
+        if (value, order) not in self.copies:
+            names = self.origins.get(value, (self.name, "Copy"))
+            image = image_for(names[0], value.shape, order)
+            image = replace(image, height=height or image.height)
+            output = Operand(image, 0, strides_of(value.shape, order))
+            pieces = [self._mapped_first(piece, output, names) for piece in value.pieces]
+            stored = next((piece.image for piece in pieces if piece.image), _NOTHING)
+            self.add(image, (sweep for piece in pieces for sweep in self._sweeps(piece, output, stored)), names=names)
+            self.copies[value, order] = Value.dense(image, value.shape, value.dtype, order)
+        return self.copies[value, order]
+
+    def _mapped_first(self, piece: Piece, output: Operand, names: tuple[str, str]) -> Piece:
+        """A table takes as long for a few bytes as for a word. So narrow pieces go through it packed together."""
+        narrow = self.npu.groups // 4
+        if not piece.image or piece.table in (SAME, FLIPPED) or math.prod(piece.shape) < 16 * self.npu.groups:
+            return piece
+        if max(sweep.count for sweep in self._sweeps(piece, output, piece.image)) > narrow:
+            return piece
+        box, byte = tuple(map(range, piece.shape)), np.dtype(np.uint8)
+        plain = Value(piece.shape, byte, (replace(piece, box=box, table=SAME),))
+        order = plain.order
+        if image_for("", piece.shape, order).row_bytes < 2 * self.npu.groups:
+            return piece
+        self.origins[plain] = names
+        self.origins[mapped := self.dense(plain).mapped(piece.table, byte)] = names
+        return replace(self.copy(mapped, order).pieces[0], box=piece.box)
+
+    def _sweeps(self, piece: Piece, output: Operand, stored: Image) -> Iterator[Sweep]:
+        groups, output = self.npu.groups, output.within(piece.box)
+        if not piece.image:  # A copy of nothing but padding.
+            for sweep in nest(groups, piece.shape, [output, output], {"pad": piece.table[0]}):
+                nowhere = sweep.source._replace(image=stored, y=0, y_step=0, x=0, x_step=0)
+                yield replace(sweep, source=nowhere, valid_rows=range(0))
+        elif piece.table in (SAME, FLIPPED):
+            yield from nest(groups, piece.shape, [output, Operand.of(piece)], {"flip": int(piece.table == FLIPPED)})
+        else:
+            arithmetic = Arithmetic(np.zeros(1, np.int64), BYTES, piece.table)
+            filters = alike(arithmetic, np.ones(1, np.int8))
+            yield from nest(groups, piece.shape, [output, Operand.of(piece)], arithmetic.settings, filters)
+
+    def broadcast(self, value: Value, shape: Shape) -> Value:
+        if len(value.shape) < len(shape):
+            value = self.reshaped(value, (*[1] * (len(shape) - len(value.shape)), *value.shape))
+        for axis, size in enumerate(shape):
+            value = value if value.shape[axis] == size else value.taken(axis, np.zeros(size, np.int64))
+        return value

@@ -71,6 +71,8 @@ def lower_resize(builder: Builder, resize: Resize, value: Value, table: bytes) -
     linear.sort(key=lambda sampling: order.index(sampling.axis))
     source, shape = Operand.of(builder.dense(value, order).pieces[0]), resize.output_shape(value.shape)
     output = Operand(image_for(builder.name, shape, order), 0, strides_of(shape, order))
+    if len(linear) == 2:
+        output = output._replace(image=replace(output.image, height=math.prod(shape) // output.strides[linear[0].axis]))
     settings, zero_point = reading(value.dtype, resize.zero_point)
     bias = np.array([-zero_point << sum(sampling.bits for sampling in linear)])
     arithmetic, phases = Arithmetic(bias, scales, table, settings), list(map(_phases, linear))

@@ -90,6 +90,15 @@ class Outline:
             for image, (down, _) in self.reaches.items()
         }
 
+    def result_bytes(self, height: int, width: int) -> int:
+        """The most that one sweep gives in so many rows and bytes of the output."""
+        return max(
+            min(sweep.rows, -(-height // max(sweep.output.y_step, 1)))
+            * min(sweep.columns, -(-width // max(sweep.output.x_step, 1)))
+            * sweep.output_bytes
+            for sweep, _ in self.kinds
+        )
+
     def chunk_count(self, sweep: Sweep, most: int) -> int:
         if not sweep.filters:
             return 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -13,9 +14,13 @@ from dexgen.compiler.npu.scheduling.tiling import Tiling, Tilings
 from dexgen.compiler.npu.stages import Storage
 from dexgen.npu.shape import Memory
 
-_TRAFFIC_WEIGHT = 0.5
-"""A transfer that computing hides still costs energy. It counts as this share of the clocks that it takes."""
-_ROUTES_KEPT = 8
+_TRAFFIC_WEIGHT = 1.5
+"""A transfer that computing hides still costs energy, so it counts as this many times the clocks that it takes.
+
+A clock of external memory takes about three times the energy of one of the NPU, and time and energy weigh alike.
+"""
+_CHEAPEST, _LEANER = 4, 16
+"""The routes of each kind that are followed from a cut."""
 _LONGEST_CASCADE = 32
 _MOST_LEAVING = 4
 
@@ -51,6 +56,23 @@ def _subsets(storages: Sequence[Storage]) -> Iterator[frozenset[Storage]]:
         yield from map(frozenset, itertools.combinations(storages, count))
 
 
+def _promising(
+    routes: dict[frozenset[Storage], _Route], last_read: dict[Storage, int], cut: int
+) -> list[tuple[frozenset[Storage], _Route]]:
+    """The cheapest routes, and those that take less of the SRAM from later stages than any cheaper one.
+
+    The route with nothing in the SRAM is kept, and can go on if any can.
+    """
+    ranked, leaner, least = sorted(routes.items(), key=lambda item: item[1].cost), [], math.inf
+    for rank, (inside, route) in enumerate(ranked):
+        if (
+            taken := sum(storage.size * (last_read[storage] + 1 - cut) for storage in inside)
+        ) < least and rank >= _CHEAPEST:
+            leaner.append((inside, route))
+        least = min(least, taken)
+    return ranked[:_CHEAPEST] + leaner[:: -math.ceil(len(leaner) / _LEANER) or 1]
+
+
 def _cascades(
     outlines: Sequence[Outline], last_read: dict[Storage, int], shared: Collection[Storage], room: int
 ) -> dict[int, list[Cascade]]:
@@ -67,9 +89,12 @@ def _cascades(
         leaving = {image.storage for image in near if image.storage in shared or last_read.get(image.storage, 0) > last}
         height = outline.stage.output.height
         finer = [height * times for times in (2, 4, 8) if height * times <= max(image.height for image in near[-8:])]
-        for stripes in ladder(height)[1:] + finer:
-            for cascade in itertools.islice(cascades_ending(outlines, last, stripes, leaving, room), _LONGEST_CASCADE):
-                if len(cascade.leaving) > _MOST_LEAVING:
+        # Filters that do not fit together may go through the whole cascade one set after another.
+        by_set = (False, True) if outline.constant_bytes > room // 2 and len(outline.sets) > 1 else (False,)
+        for stripes, repeated in itertools.product(ladder(height)[1:] + finer, by_set):
+            ending = cascades_ending(outlines, last, stripes, leaving, room, repeated)
+            for cascade in itertools.islice(ending, repeated, _LONGEST_CASCADE):
+                if len(cascade.leaving) > (1 if repeated else _MOST_LEAVING):
                     break
                 found[cascade.first].append(cascade)
     return found
@@ -108,9 +133,7 @@ def search(
         return [each for each in storages if each not in shared and each in last_read and each.size < room]
 
     for index, outline in enumerate(outlines):
-        ranked = sorted(routes.pop(index).items(), key=lambda item: item[1].cost)
-        # The route with nothing in the SRAM is always kept, since it can go on if any can.
-        kept = ranked[:_ROUTES_KEPT] + [item for item in ranked[_ROUTES_KEPT:] if not item[0]]
+        kept = _promising(routes.pop(index), last_read, index)
         tilings, stage = Tilings(index, outline, memory, room), outline.stage
         own = {image.storage for image in (*stage.inputs, stage.output)}
         for inside, route in kept:

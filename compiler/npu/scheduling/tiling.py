@@ -73,13 +73,7 @@ class Tiles:
     @cached_property
     def output_bytes(self) -> int:
         """The most that one sweep gives in one tile."""
-        height, width = (int(np.diff(edges).max()) for edges in self.edges)
-        return max(
-            min(sweep.rows, -(-height // max(sweep.output.y_step, 1)))
-            * min(sweep.columns, -(-width // max(sweep.output.x_step, 1)))
-            * sweep.output_bytes
-            for sweep, _ in self.outline.kinds
-        )
+        return self.outline.result_bytes(*(int(np.diff(edges).max()) for edges in self.edges))
 
     def box(self, row: int, column: int, image: Image | None = None) -> Box:
         """A tile, or what it reads of `image`."""
@@ -231,7 +225,7 @@ class Tilings:
             size for part in (12, 32) if (size := max(1, self._room // part // npu.groups // npu.beat) * npu.beat)
         ]
         if desperation == 2:
-            for most, copies in itertools.product({*chunked, npu.beat, 1}, (2, 8)):
+            for most, copies in itertools.product({*chunked, npu.beat, npu.beat // 4, 1}, (2, 8)):
                 if most > 1 or any(sweep.taps.run == 1 for sweep, _ in outline.kinds):
                     yield Tiling(self._index, self._cut(1, 1), Reload.EACH_PIXEL, most=most, copies=copies)
             return

@@ -7,7 +7,7 @@ from typing import Any
 
 from dexgen.constraints import sdc
 from dexgen.design import Design
-from dexgen.emit import companions, emit
+from dexgen.emit import companions, emit, peak_rate
 from dexgen.flows.asic.orfs import design_folder
 from dexgen.generated import DESIGN_FILE, DESIGN_FORMAT, PAGE, PAGE_KIND, options_digest
 from dexgen.support.files import StrPath, json_text
@@ -35,4 +35,10 @@ def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:
     }
     if publish(folder, "generate", files):
         withdraw_sealed(folder, PAGE, PAGE_KIND)
-    return {"top": description["top"], "files": list(verilog), **design.as_dict(), "folder": str(folder)}
+    return {
+        "top": description["top"],
+        "files": list(verilog),
+        **design.as_dict(),
+        **peak_rate(design),
+        "folder": str(folder),
+    }

@@ -9,6 +9,7 @@ from typing import Any
 from dexgen import __version__
 from dexgen.design import Design
 from dexgen.hdl import Module, Target, scanning, targeting
+from dexgen.npu.design import npu_of
 from dexgen.readback import read_back
 from dexgen.shell.manual import c_header, register_page
 from dexgen.shell.shape import Shape
@@ -16,6 +17,10 @@ from dexgen.shell.shape import Shape
 
 def top_module(design: Design, target: Target = "asic") -> Module:
     with targeting(target), scanning(design.scan):
+        if design.is_npu:
+            from dexgen.npu.top import npu_top
+
+            return npu_top(npu_of(design))
         top: Module = importlib.import_module(f"dexgen.engines.{design.engine}.hardware").top(design.core)
         if design.outputs > 1:
             from dexgen.shell.outputs import several_outputs
@@ -35,6 +40,19 @@ def companions(design: Design) -> dict[str, str]:
     return {"include/dexgen_shell.h": c_header(Shape.of(design)), "registers.md": register_page()}
 
 
+def peak_rate(design: Design) -> dict[str, float]:
+    """An NPU's `peak_macs_per_clock`. Other designs have none."""
+    return {"peak_macs_per_clock": npu_of(design).peak_macs_per_clock} if design.is_npu else {}
+
+
+def _timing(design: Design) -> dict[str, Any]:
+    if design.is_npu:
+        npu = npu_of(design)
+        return {name: getattr(npu, name) for name in ("beat", "word_bytes", "banks", "bursts_in_flight")}
+    timing: dict[str, Any] = importlib.import_module(f"dexgen.engines.{design.engine}.hardware").describe(design.core)
+    return timing
+
+
 def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[str, Any]]:
     """The Verilog by relative path, each module after those it uses; and the content of `design.json`."""
     top = top_module(design, target)
@@ -45,7 +63,8 @@ def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[
         "design": design.as_dict(),
         "top": top.name,
         "files": list(files),
-        "timing": importlib.import_module(f"dexgen.engines.{design.engine}.hardware").describe(design.core),
+        "timing": _timing(design),
+        **peak_rate(design),
         **read_back(files.values(), top.name),
         "flatten": [name for name, part in modules.items() if part.flatten],
         "memories": {name: asdict(part.memory) for name, part in modules.items() if part.memory},

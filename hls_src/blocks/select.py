@@ -9,6 +9,7 @@ from myhdl import always_comb
 
 from dexgen.hdl import (
     Bits,
+    Instance,
     Net,
     Processes,
     Wiring,
@@ -125,3 +126,47 @@ def complement_if(width: int) -> Processes:
         result.next = word ^ flips
 
     return [complement]
+
+
+@module("dexgen_priority_{count}", flatten=True)
+def _priority(count: int) -> Processes:
+    """ready is high up to the lowest of valid, and chosen at it."""
+    valid, ready, chosen = port_in("valid", count), port_out("ready", count), port_out("chosen", count)
+    ahead = [bits(valid)[:i].padded(count) for i in range(count)]
+    drive(ready, join(instance(f"clear_{i}", _none(count), lines=lines).none for i, lines in enumerate(ahead)))
+
+    @always_comb
+    def choose() -> None:
+        chosen.next = valid & ready
+
+    return [choose]
+
+
+@module("dexgen_none_of_{count}", flatten=True)
+def _none(count: int) -> Processes:
+    lines, none = port_in("lines", count), port_out("none")
+
+    @always_comb
+    def test() -> None:
+        none.next = lines == 0
+
+    return [test]
+
+
+def priority(name: str, valid: Wiring) -> Instance:
+    """Place an arbiter: `chosen` has the lowest line of `valid`, and `ready` all lines that have none below them."""
+    return instance(name, _priority(len(valid)), valid=valid)
+
+
+def rotated(name: str, amount: Wiring, word: Wiring) -> Net:
+    """Place a rotator of a power of two of bytes: byte j is byte j + `amount` of `word`."""
+    return instance(name, _rotator(len(amount)), amount=amount, word=word).rotated
+
+
+@module("dexgen_byte_rotator_{levels}")
+def _rotator(levels: int) -> Processes:
+    level = bits(port_in("word", 8 << levels))
+    for i, line in enumerate(bits(port_in("amount", levels))):
+        level = bits(choice(f"by_{1 << i}", line, level, level[8 << i :] + level[: 8 << i]))
+    drive(port_out("rotated", len(level)), level)
+    return []

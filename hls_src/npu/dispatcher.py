@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from myhdl import always, always_comb
 
-from dexgen.blocks.storage import gated_register
+from dexgen.blocks.counter import event_counter
 from dexgen.codes import MODES
 from dexgen.hdl import (
     Processes,
@@ -96,8 +96,7 @@ def dispatcher(npu: Npu) -> Processes:
 
     good, has_loads, has_all, offered = map(wire, ("good", "has_loads", "has_all", "offered"))
     array_has, gather_has, output_has = map(wire, ("array_has", "gather_has", "output_has"))
-    counts, following = wire("counts"), wire("following", COUNT_BITS)
-    instance("count", gated_register(COUNT_BITS), clk=clk, enable=counts, d=following, q=computes)
+    instance("finished_count", event_counter(COUNT_BITS), clk=clk, clear=rst, step=finished, count=computes)
 
     @always_comb
     def check_fields() -> None:
@@ -119,14 +118,6 @@ def dispatcher(npu: Npu) -> Processes:
         command.ready.next = gather_has and output_has and (array_has or maximum)
         must_wait.next = gather_has and not released
 
-    @always_comb
-    def increment() -> None:
-        counts.next = finished or rst
-        if rst:
-            following.next = 0
-        else:
-            following.next = computes + 1
-
     @always(clk.posedge)
     def follow() -> None:
         offered.next = command.valid and good and has_loads
@@ -144,4 +135,4 @@ def dispatcher(npu: Npu) -> Processes:
             gather_has.next = False
             output_has.next = False
 
-    return [check_fields, offer, increment, follow]
+    return [check_fields, offer, follow]

@@ -21,6 +21,13 @@ TABLE_ROW_BYTES = 8
 AXI_ADDRESS_BITS = 32
 READ_LATENCY = 4
 """Clocks from the edge that takes a read of the SRAM to the edge at which its data may be taken."""
+LISTS = ("computes", "loads", "stores")
+RING_BYTES = {"computes": 2048, "loads": 1024, "stores": 1024}
+"""Of each list's commands that can be fetched ahead."""
+FETCH_BYTES = 128
+"""A fetch ends at a multiple of this in the network, whose address is one too, and so crosses no 4 KiB boundary."""
+BURST_BEATS = 32
+"""A transfer's burst ends at a multiple of this many beats, if not before."""
 _WIDEST_BANK_BYTES = 16
 
 
@@ -82,6 +89,11 @@ class Npu:
     @property
     def bus_bytes(self) -> int:
         return self.bus // 8
+
+    @property
+    def bursts_in_flight(self) -> int:
+        """Of loads, and as many of stores."""
+        return 32 if self.bus >= 128 else 16
 
     @property
     def peak_macs_per_clock(self) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from myhdl import always_comb
 
-from dexgen.blocks.decode import decode
+from dexgen.blocks.decode import decode, span
 from dexgen.blocks.select import masked
 from dexgen.hdl import (
     Processes,
@@ -71,26 +71,6 @@ def clipper(npu: Npu) -> Processes:
     return [measure, clip, subtract]
 
 
-@module("dexgen_npu_byte_span_{word}", flatten=True)
-def _span(word: int) -> Processes:
-    """A line for each byte of a word: high for count of them from start on, which wrap."""
-    place_bits = (word - 1).bit_length()
-    start, count, lines = port_in("start", place_bits), port_in("count", place_bits + 1), port_out("lines", word)
-    wide_start, stop = widened(start, place_bits + 1), wire("stop", place_bits + 1)
-    early, until = decode("early", start, word, "below"), decode("up_to_stop", bits(stop)[:-1], word, "below")
-    wraps = alias("wraps", bits(stop)[-1] * word)
-
-    @always_comb
-    def add() -> None:
-        stop.next = wide_start + count
-
-    @always_comb
-    def between() -> None:
-        lines.next = early ^ until ^ wraps
-
-    return [add, between]
-
-
 @module("dexgen_npu_byte_merge")
 def _merge(word: int, skips: bool) -> Processes:
     """Each byte is data's where read, flipped and with only the bits kept; filler where padded; and otherwise zero."""
@@ -120,7 +100,7 @@ def masks(npu: Npu) -> Processes:
     pad, flip, skips = port_in("pad", 8), port_in("flip"), "skip" in npu.policies
     skip = port_in("skip", 3) if skips else constant(0, 3)
     whole, read = (
-        instance(name, _span(word), start=port_in(start, place_bits), count=port_in(count, place_bits + 1)).lines
+        span(name, port_in(start, place_bits), port_in(count, place_bits + 1), word)
         for name, start, count in (("whole", "lane", "count"), ("in_image", "offset", "length"))
     )
     skipped, top = decode("skipped", skip, 8, "below"), alias("top", constant(0, 7) + flip)

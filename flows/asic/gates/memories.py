@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.flows.asic.gates.kernel import COPIES, Circuit, Integers, Slots, Words, compiled
+from dexgen.flows.asic.gates.kernel import COPIES, TEAMS, Circuit, Integers, Slots, Words, compiled
 from dexgen.flows.asic.gates.netlist import FlatNetlist
 
 _CONTROLS = ("enable", "write", "read")
@@ -24,12 +24,17 @@ class Memories(NamedTuple):
     bits: Words
     """Word after word of each memory, a copy in each bit."""
     accesses: Integers
-    """The reads and the writes of each, over the counted copies."""
+    """The reads and the writes of each, over the counted copies of each team."""
+
+    def places(self, index: int) -> Integers:
+        """Where in `bits` each bit of each word of one memory is."""
+        row = self.table[index]
+        return np.asarray(row[_FIRST] + np.arange(row[_WORDS] * (row[_END] - row[_Q])).reshape(row[_WORDS], -1))
 
 
 def memories_of(netlist: FlatNetlist, rng: np.random.Generator) -> Memories:
     table, nets, inverted, size = [], list[int](), list[bool](), 0
-    for _, macro, pins, _ in netlist.memories:
+    for _, macro, pins, *_ in netlist.memories:
         starts = []
         for role in (*_CONTROLS, *_BUSES):
             own = pins[macro.pins[role]].tolist() if role in macro.pins else [1] * (role in _CONTROLS)
@@ -43,7 +48,7 @@ def memories_of(netlist: FlatNetlist, rng: np.random.Generator) -> Memories:
         np.array(nets, np.uint32),
         np.array(inverted, np.uint64) * _ALL,
         rng.integers(0, 2**64, size, np.uint64),
-        np.zeros((len(table), 2), np.int64),
+        np.zeros((len(table), 2, TEAMS), np.int64),
     )
 
 
@@ -68,15 +73,15 @@ def clock_memories(circuit: Circuit, memories: Memories, counted: np.uint64) -> 
             reads &= pins[row[_ENABLE]] & ~pins[row[_WRITE]]
         for number in range(COPIES if reads | writes else 0):
             copy, width = np.uint64(number), row[_END] - row[_Q]
-            mine = _ONE << copy
+            mine, team = _ONE << copy, number // (COPIES // TEAMS)
             if reads & mine:
-                accesses[index, 0] += 1
+                accesses[index, 0, team] += 1
                 word = _word(pins, row, _READ_ADDRESS if row[_HAS_TWO_PORTS] else _ADDRESS, copy)
                 for bit in range(width if word >= 0 else 0):
                     net = nets[row[_Q] + bit]
                     values[net] ^= (values[net] ^ bits[word + bit]) & mine
             if writes & mine:
-                accesses[index, 1] += 1
+                accesses[index, 1, team] += 1
                 word = _word(pins, row, _ADDRESS, copy)
                 for bit in range(width if word >= 0 else 0):
                     chosen = mine & (pins[row[_MASK] + bit // row[_MASK_BITS]] if row[_MASK_BITS] else _ALL)

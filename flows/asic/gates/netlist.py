@@ -43,6 +43,8 @@ class PlacedMacro(NamedTuple):
     macro: Macro
     pins: dict[str, Nets]
     instance: str
+    path: tuple[str, ...] = ()
+    """Of the scope that holds it."""
 
 
 Macros = Mapping[str, Macro]
@@ -158,7 +160,7 @@ class FlatNetlist:
         self.outputs = {name: nets for name, nets in ports.items() if name not in self.inputs}
         self.instances = list(self._gather())
         self.memories = [
-            memory._replace(pins={port: scope.nets[nets] for port, nets in memory.pins.items()})
+            memory._replace(pins={port: scope.nets[nets] for port, nets in memory.pins.items()}, path=scope.path)
             for scope in self.scopes
             for memory in scope.module.memories
         ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,6 +41,12 @@ class Energy:
     items: tuple[Item, ...]
     joules: Floats
 
+    def __add__(self, other: Energy) -> Energy:
+        return Energy(self.items, self.joules + other.joules)
+
+    def __mul__(self, factor: float) -> Energy:
+        return Energy(self.items, self.joules * factor)
+
     def of(self, *causes: str) -> float:
         return float(self.joules[:, [CAUSES.index(cause) for cause in causes]].sum())
 
@@ -55,11 +62,11 @@ class Energy:
     def leakage_j(self) -> float:
         return self.of("leakage")
 
-    def by(self, field: str) -> dict[str, Energy]:
-        """The shares of each "module", or each "kind" of cell."""
+    def by(self, field: str | Callable[[Item], str]) -> dict[str, Energy]:
+        """The shares of each "module", each "kind" of cell, or each name that a function gives the items."""
         rows = defaultdict(list)
         for index, item in enumerate(self.items):
-            rows[getattr(item, field)].append(index)
+            rows[field(item) if callable(field) else getattr(item, field)].append(index)
         return {key: Energy(tuple(self.items[i] for i in own), self.joules[own]) for key, own in rows.items()}
 
     def as_opensta(self, seconds: float) -> dict[str, float]:
@@ -73,6 +80,28 @@ class Energy:
     def as_dict(self) -> dict[str, float]:
         parts = {part: self.of(*causes) for part, causes in PARTS.items()}
         return {"energy_j": self.energy_j, "dynamic_j": self.dynamic_j, **parts}
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """A transition of `nets[i]` adds `each_j[i]` to entry `entries[i]` of an `Energy`'s flattened joules."""
+
+    items: tuple[Item, ...]
+    entries: NDArray[np.intp]
+    nets: NDArray[np.intp]
+    each_j: Floats
+    leakage_j: Floats
+    """Of each item, in one clock."""
+
+    def energy(self, toggles: Floats, clocks: float) -> Energy:
+        spent = np.bincount(self.entries, self.each_j * toggles[self.nets], len(self.items) * len(CAUSES))
+        joules = spent.astype(np.float64).reshape(-1, len(CAUSES))
+        joules[:, LEAKAGE] = self.leakage_j * clocks
+        return Energy(self.items, joules)
+
+    def price_j(self, nets: int) -> Floats:
+        """What one transition of each of the netlist's `nets` costs in all."""
+        return np.asarray(np.bincount(self.nets, self.each_j, nets), np.float64)
 
 
 class Meter:
@@ -96,24 +125,21 @@ class Meter:
             rows[list(held[group.cell.name])] = [row_of[item] for item in held[group.cell.name].values()]
             self._rows[group.cell.name] = rows[group.scopes]
 
+    def nothing(self) -> Energy:
+        return Energy(self.items, np.zeros((len(self.items), len(CAUSES))))
+
     def energy(self, activity: Activity) -> Energy:
-        return self.itemise(activity)[0]
+        return self.tariff(activity).energy(activity.toggles, activity.clocks)
 
-    def itemise(self, activity: Activity) -> tuple[Energy, Floats]:
-        """The energy, and what one transition of each net adds to it, in joules."""
-        joules = np.zeros((len(self.items), len(CAUSES)))
-        price_j = np.zeros(len(activity.toggles))
-
-        def charge(cause: str, rows: NDArray[np.intp], amounts: Floats) -> None:
-            joules[:, CAUSES.index(cause)] += np.bincount(rows, amounts, len(joules))
-
+    def tariff(self, activity: Activity) -> Tariff:
+        """The prices that hold while the nets are as often high as in `activity`."""
+        leakage_j, charges = np.zeros(len(self.items)), []
         for group, costs, leakage_nw in self._model.weigh(activity):
             rows = self._rows[group.cell.name]
-            charge("leakage", rows, leakage_nw * activity.clocks * self.period_ns * 1e-18)
+            leakage_j += np.bincount(rows, leakage_nw * self.period_ns * 1e-18, len(self.items))
             for cost in costs:
-                nets, each_j = group.pins[cost.pin], cost.energy_fj * 1e-15
-                np.add.at(price_j, nets, each_j)
-                spent, on_clock = each_j * activity.toggles[nets], self._model.clock_nets[nets]
-                charge(cost.cause, rows, spent * ~on_clock)
-                charge(f"clock_{cost.cause}", rows, spent * on_clock)
-        return Energy(self.items, joules), price_j
+                nets, plain, clocked = group.pins[cost.pin], *map(CAUSES.index, (cost.cause, f"clock_{cost.cause}"))
+                entries = rows * len(CAUSES) + np.where(self._model.clock_nets[nets], clocked, plain)
+                charges.append((entries, nets, np.broadcast_to(cost.energy_fj * 1e-15, nets.shape)))
+        entries, nets, each_j = map(np.concatenate, zip(*charges, strict=True))
+        return Tariff(self.items, entries, nets, each_j, leakage_j)

@@ -5,19 +5,18 @@ from __future__ import annotations
 import logging
 import math
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dexgen.errors import BadInput
-from dexgen.flows.asic.gates.activity import Activity
 from dexgen.flows.asic.gates.netlist import read_design_netlist
 from dexgen.flows.asic.gates.simulator import GateSimulator
 from dexgen.flows.asic.power.energy import Meter
+from dexgen.flows.asic.power.result import Power
 from dexgen.flows.asic.power.saif import saif_text
-from dexgen.flows.asic.power.survey import Measured, Survey
+from dexgen.flows.asic.power.survey import Survey
 from dexgen.flows.asic.synthesis import netlist_inputs, netlist_of
 from dexgen.flows.operands import Operands, load_job
 from dexgen.generated import open_generated
@@ -42,51 +41,6 @@ MAX_SAMPLES = 65_536
 WHOLE_OPERAND_CLOCKS = 20_000
 WHOLE_LAYER_CLOCKS = 1_000
 """Work that takes no longer than this is played whole."""
-
-
-@dataclass(frozen=True)
-class Power:
-    """What `power` measured, in all and for each layer."""
-
-    total: Measured
-    layers: Mapping[str, Measured]
-    activity: Activity
-    workload: str
-    inference: Inference | None
-    top: str
-    period_ns: float
-    wire_load: bool
-
-    @property
-    def energy_j(self) -> float:
-        return self.total.energy.energy_j
-
-    def as_dict(self) -> dict[str, Any]:
-        total, energy = self.total, self.total.energy
-        seconds = total.clocks * self.period_ns * 1e-9
-        modules = [
-            {"name": name, **share.as_dict(), "cells": {kind: e.energy_j for kind, e in share.by("kind").items()}}
-            for name, share in energy.by("module").items()
-        ]
-        layers = [
-            {"name": name, **layer.as_dict(), "modules": {m: e.energy_j for m, e in layer.energy.by("module").items()}}
-            for name, layer in self.layers.items()
-        ]
-        return {
-            **total.as_dict(),
-            "workload": self.workload,
-            "top": self.top,
-            "period_ns": self.period_ns,
-            "seconds": seconds,
-            "power_w": energy.energy_j / seconds,
-            "fj_per_mac": 1e15 * energy.energy_j / total.macs,
-            "tops_per_w": 2e-12 * total.macs / energy.energy_j,
-            "coverage": self.activity.coverage,
-            "wire_load": self.wire_load,
-            "modules": modules,
-            "layers": layers,
-            "inference": self.inference and self.inference.as_dict(),
-        }
 
 
 @claims("operands", "model", "inputs", "plan", saif="activity")

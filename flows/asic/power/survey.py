@@ -14,7 +14,7 @@ from dexgen.flows.asic.gates.activity import Activity
 from dexgen.flows.asic.gates.kernel import COPIES, TEAMS
 from dexgen.flows.asic.gates.simulator import GateSimulator
 from dexgen.flows.asic.liberty import Floats
-from dexgen.flows.asic.power.energy import CAUSES, Energy, Meter
+from dexgen.flows.asic.power.energy import Energy, Meter
 from dexgen.flows.asic.power.sampling import Counts, play, sample
 from dexgen.verify.backends import ModelBackend
 from dexgen.verify.job import Job, Result
@@ -37,7 +37,7 @@ class Measured:
     variance_j2: float = 0.0
 
     def add(self, other: Measured) -> None:
-        self.energy = Energy(self.energy.items, self.energy.joules + other.energy.joules)
+        self.energy = self.energy + other.energy
         self.clocks += other.clocks
         self.macs += other.macs
         self.samples += other.samples
@@ -82,7 +82,7 @@ class Survey(ModelBackend):
         self._layers: dict[str, Measured] = defaultdict(self.nothing)
 
     def nothing(self) -> Measured:
-        return Measured(Energy(self._meter.items, np.zeros((len(self._meter.items), len(CAUSES)))))
+        return Measured(self._meter.nothing())
 
     def _run_pass(self, job: Job) -> Result:
         result = super()._run_pass(job)
@@ -127,10 +127,11 @@ class Survey(ModelBackend):
         activity = _activity(clocks, counts.toggles.sum(axis=1), counts.high)
         self._toggles += activity.toggles
         self._high += activity.duty * clocks
-        energy, price_j = self._meter.itemise(activity)
+        tariff = self._meter.tariff(activity)
+        energy = tariff.energy(activity.toggles, clocks)
         if whole:
             return Measured(energy, clocks)
-        variance_j2 = TEAMS * float(np.var(price_j @ counts.toggles, ddof=1))
+        variance_j2 = TEAMS * float(np.var(tariff.price_j(len(counts.toggles)) @ counts.toggles, ddof=1))
         return Measured(energy, clocks, samples=rounds * COPIES, variance_j2=variance_j2)
 
 

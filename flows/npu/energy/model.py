@@ -64,7 +64,7 @@ _paper_constants = cache(load_constants)
 def events_j(events: Events, npu: Npu) -> Floats:
     """What the logic spends on each command's `events`, beyond what idle clocks would."""
     each_fj = _totals(array_name(npu))["event_fj"]
-    return 1e-15 * np.sum([each_fj[name] * counts for name, counts in events.items()], axis=0, dtype=np.float64)
+    return np.asarray(sum(1e-15 * each_fj[name] * counts for name, counts in events.items()))
 
 
 def _by_size(table: str, npu: Npu) -> float:
@@ -96,7 +96,7 @@ def _joules(
 def _usual_steps(stages: Sequence[Stage], npu: Npu, planes: float | Mapping[str, float]) -> tuple[Records, Floats]:
     computes = as_computes([sweep for stage in stages for sweep in stage.sweeps], npu)
     if not npu.serial:
-        return computes, parallel_steps(computes, npu) * 1.0
+        return computes, parallel_steps(computes, npu).astype(np.float64)
     each = [planes.get(stage.name, USUAL_PLANES) if isinstance(planes, Mapping) else planes for stage in stages]
     used = [usual_planes(sweep, own) for stage, own in zip(stages, each, strict=True) for sweep in stage.sweeps]
     return computes, beat_counts(computes, npu) * np.array(used)

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import random
-import re
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from _mutants import expression_of, failures, mutants
 from _sections import Figures, section, view
 
 from dexgen.design import Design
 from dexgen.flows import generate, verify
+from dexgen.generated import open_generated
 
 MUTANTS, PARTS = 60, 3
-SWAPS = {" && ": " || ", " || ": " && ", " & ": " | ", " | ": " & ", " ^ ": " | ", " + ": " - ", " - ": " + "}
-SWAPS |= {" == ": " != ", " != ": " == ", "(!": "(", "(~": "(", " << ": " >> ", "1'b0": "1'b1", "1'b1": "1'b0"}
+NPU_MUTANTS = 100
+SMALL_NPU = Design(shell="npu", groups=8, lanes=20, tile=3, requantizers=2, sram_kib=20, bus=32)
 
 
-def sites(folder: Path) -> Iterator[tuple[Path, re.Match[str]]]:
-    tokens = re.compile("//.*|" + "|".join(map(re.escape, SWAPS)))
-    for path in sorted(folder.glob("rtl/*.v")):
-        yield from ((path, found) for found in tokens.finditer(path.read_text()) if found[0] in SWAPS)
+def _figures(count: int, survivors: list[str]) -> Figures:
+    return {"mutants": count, "caught": count - len(survivors), "survivors": survivors}
 
 
 def mutate(part: int) -> Figures:
@@ -29,15 +27,23 @@ def mutate(part: int) -> Figures:
     generate(Design(groups=3, lanes=5), folder := Path("design"))
     if not verify(folder)["passed"]:
         raise SystemExit("the design fails with no fault planted")
-    chosen = random.Random(0).sample(list(sites(folder)), MUTANTS)[part::PARTS]
-    for path, found in chosen:
-        before, after = found.string[: found.start()], found.string[found.end() :]
-        path.write_text(before + SWAPS[found[0]] + after)
+    sources = {path.name: path.read_text() for path in folder.glob("rtl/*.v")}
+    chosen = random.Random(0).sample(list(mutants(sources)), MUTANTS)[part::PARTS]
+    for mutant in chosen:
+        (path := folder / "rtl" / mutant.file).write_text(mutant.mutated)
         if verify(folder)["passed"]:
-            line = before.rpartition("\n")[2] + f"[{SWAPS[found[0]]}]" + after.partition("\n")[0]
-            survivors.append(f"{path.name}: {line.strip()}")
-        path.write_text(found.string)
-    return {"mutants": len(chosen), "caught": len(chosen) - len(survivors), "survivors": survivors}
+            survivors.append(str(mutant))
+        path.write_text(mutant.text)
+    return _figures(len(chosen), survivors)
+
+
+@section("mutation-npu")
+def mutate_npu() -> Figures:
+    generate(SMALL_NPU, "design")
+    generated = open_generated("design")
+    chosen = random.Random(0).sample(list(filter(expression_of, mutants(generated.sources))), NPU_MUTANTS)
+    found = zip(chosen, failures(generated, chosen), strict=True)
+    return _figures(len(chosen), [str(mutant) for mutant, failure in found if not failure])
 
 
 for _part in range(PARTS):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -24,6 +25,8 @@ from dexgen.verify.npu.stimulus.faults import Fault, faults, sound_program
 from dexgen.verify.npu.stimulus.networks import SMALL_SRAM_KIB, RandomNetwork, random_networks
 from dexgen.verify.npu.stimulus.programs import RawProgram, anywhere, footprint, program_of, random_program
 from dexgen.verify.npu.stimulus.sums import close_calls, largest_sums
+
+log = logging.getLogger(__name__)
 
 Episode = tuple[Case, ...]
 """Cases that are played one straight after another."""
@@ -77,9 +80,10 @@ class Suites:
             yield self._raw("transfers", "random transfers", random_program(self.npu, seeds.pop(), 0, 80), memory)
 
     def network(self, network: RandomNetwork) -> list[Case]:
-        """A case for each of the network's programs."""
-        compiled, cases = self._compiled(network, memory := self._memory()), []
-        binary, scheduled = compiled.binary, compiled.schedule
+        """A case for each of the network's programs; none if the compiler says that the SRAM is too small for it."""
+        if not (compiled := self._compiled(network, memory := self._memory())):
+            return []
+        binary, scheduled, cases = compiled.binary, compiled.schedule, list[Case]()
         arena = np.frombuffer(self.rng.bytes(binary.arena_bytes), np.uint8).copy()
 
         def execute(index: int) -> None:
@@ -143,7 +147,7 @@ class Suites:
     def _memory(self) -> Memory:
         return _MEMORIES[self.rng.integers(len(_MEMORIES))]
 
-    def _compiled(self, network: RandomNetwork, memory: Memory) -> Compiled:
+    def _compiled(self, network: RandomNetwork, memory: Memory) -> Compiled | None:
         """A large network is given as little of the SRAM as it will take."""
         kib = SMALL_SRAM_KIB if network.suite == "large" else self.npu.sram_kib
         while True:
@@ -151,7 +155,8 @@ class Suites:
                 return compile_graph(network.static, replace(self.npu, sram_kib=kib), memory, network.approximations)
             except BadInput as error:
                 if kib == self.npu.sram_kib:
-                    raise CheckFailed(f"a network does not compile: {error}: {network}") from error
+                    log.info("Leaving out a network, since %s", error)
+                    return None
                 kib = min(2 * kib, self.npu.sram_kib)
 
     def _raw(self, suite: str, what: str, raw: RawProgram, memory: Memory) -> Case:

@@ -78,10 +78,10 @@ class Builder:
         """None, a ReLU's, or a clip's."""
         return self.pick(NO_LIMITS, NO_LIMITS, (0, np.inf), (-0.5, 0.75))
 
-    def quantization(self, real: NDArray[Any], limits: Limits = NO_LIMITS) -> Quantization:
+    def quantization(self, real: NDArray[Any], limits: Limits = NO_LIMITS, least_span: float = 0.01) -> Quantization:
         """One that holds most of `real`. Some scales are powers of two, which makes ties."""
         low, high = np.clip([min(real.min(), 0), max(real.max(), 0)], *limits)
-        scale = max(high - low, 0.01) / 255 * self.rng.uniform(0.8, 1.6)
+        scale = max(high - low, least_span) / 255 * self.rng.uniform(0.8, 1.6)
         scale = 2.0 ** np.round(np.log2(scale)) if self.chance(0.3) else scale
         dtype = self.pick(*EIGHT_BIT)
         above_least = self.pick(128, *[min(255, round(-low / scale))] * 3)

@@ -24,7 +24,8 @@ def _broadcast(build: Builder, x: str) -> Shape:
 def add(build: Builder, x: str, other: str | None = None) -> str:
     a, b = build.rng.permutation([x, other or build.operand(_broadcast(build, x))]).tolist()
     limits, subtract = build.limits(), build.chance(0.3)
-    to = build.quantization(build.real(a) + (-1 if subtract else 1) * build.real(b), limits)
+    real = build.real(a) + (-1 if subtract else 1) * build.real(b)
+    to = build.quantization(real, limits, least_span=max(build.scales[a].scale, build.scales[b].scale))
     return build.apply([a, b], adding(build.scales[a], build.scales[b], to, limits, subtract), to=to)
 
 

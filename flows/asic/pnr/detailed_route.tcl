@@ -1,4 +1,4 @@
 source common.tcl
 choose_layers
-route_wires
+source wires.tcl
 write_db after.odb

@@ -128,6 +128,7 @@ def pnr(
         "parasitics": _PARASITICS[layout.parasitics],
         **power["after"],
         "before_layout": {**{name: before[name] for name in _BEFORE if name in before}, **power["before"]},
+        "openroad_cpu_seconds": round(layout.cpu_seconds),
         "until": until,
         "utilisation_percent": utilisation_percent,
         "platform": technology.name,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -85,11 +86,13 @@ class Layout:
         log.info("OpenROAD: %s", name.replace("_", " "))
         script, corners = f"{name}.tcl", self.netlist.platform.corners[: 1 if name in _ONE_CORNER else None]
         command: Command = [self.openroad, "-no_init", "-no_splash", "-threads", str(cores()), "-exit", script]
+        text = (_HERE / script).read_text()
         files = {
             **self._libraries(corners),
             **self._design,
             **({"layout.spef": self.spef} if self.spef else {}),
-            **{file: _HERE / file for file in ("common.tcl", script)},
+            **{file: _HERE / file for file in re.findall(r"^source (\S+)", text, re.M)},
+            script: f"{text}metric cpu_seconds [user_run_time]\n",
             "settings.tcl": tcl({**self._settings, "corners": corners, "parasitics": self.parasitics}),
             "design.sdc": self.sdc,
             **inputs,
@@ -97,13 +100,12 @@ class Layout:
         step = run_step(
             f"openroad-{name}", [command], files, outputs, seconds=_STEP_SECONDS, check=lambda s: metrics(s, *wanted)
         )
-        self.done[f"{name}_{self.repairs}" if name == "route_repair" else name] = step
+        self.done[f"{name}_{self.repairs}" if name in self.done or name == "route_repair" else name] = step
         return step
 
     def advance(self, name: str) -> None:
         """Run a step that changes the layout: the next of `STEPS`, `route_repair` or `fill`."""
-        inputs: dict[str, Content] = {"macros.tcl": _HERE / "macros.tcl"} if name in ("floorplan", "placement") else {}
-        inputs |= {"grid.tcl": power_grid_script(self.netlist.platform)} if name == "power_grid" else {}
+        inputs = {"grid.tcl": power_grid_script(self.netlist.platform)} if name == "power_grid" else {}
         step = self.run(name, inputs, ["after.odb"], _METRICS.get(name, ()))
         self._design = {"before.odb": step / "after.odb"}
         if name == "clock_tree":
@@ -131,6 +133,11 @@ class Layout:
             timing = self.time(rules)
         self.advance("fill")
         return timing
+
+    @property
+    def cpu_seconds(self) -> float:
+        """That OpenROAD took over the steps so far, whether it ran them now or before."""
+        return sum(float(*metrics(step, "cpu_seconds")) for step in self.done.values())
 
     @property
     def parasitics(self) -> str:

@@ -1,0 +1,156 @@
+"""Networks that do not fit the SRAM, through the compiler, the hazard checker and the simulator."""
+
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from dexgen.compiler.npu import scheduling
+from dexgen.compiler.npu.compiling import compile_graph
+from dexgen.compiler.npu.scheduling.cascades import Cascade
+from dexgen.compiler.operators.arithmetic import concatenating
+from dexgen.compiler.operators.pooling import MaxPool, reducing
+from dexgen.compiler.operators.resize import resizing
+from dexgen.compiler.quantization import NO_LIMITS
+from dexgen.compiler.static import make_static
+from dexgen.errors import BadInput
+from dexgen.flows.npu.compiling import check_compiled
+from dexgen.npu.shape import Memory, Npu
+from dexgen.runtime.inference import run_network
+from dexgen.verify.npu.simulator import simulate
+from dexgen.verify.npu.stimulus import layers, operators
+from dexgen.verify.npu.stimulus.builder import Builder
+from dexgen.verify.npu.stimulus.networks import random_networks
+
+SMALL = Npu(16, 16, tile=6, requantizers=2, sram_kib=16)
+DESIGNS = [SMALL, Npu(8, 3, 8, 4, 2, 16, 64), Npu(32, 20, sram_kib=24, coding="twos-complement"), Npu(sram_kib=16)]
+
+
+def run(static, feed, npu):
+    """Compile, check for hazards, simulate, and compare with the graph's reference."""
+    compiled = compile_graph(static, npu)
+    check_compiled(compiled)
+    binary = compiled.binary
+    arena = np.zeros(binary.arena_bytes, np.uint8)
+
+    def execute(number):
+        result = simulate(compiled.programs[number], npu, binary.content, arena.tobytes())
+        assert not result.error
+        arena[:] = np.frombuffer(result.arena, np.uint8)
+
+    outputs = run_network(binary, feed, arena, execute, compiled.run_host)
+    np.testing.assert_equal(outputs, static.graph.run(feed))
+    return compiled
+
+
+def convolve(build, x, filters, size=3, stride=1, groups=1):
+    return layers.layer(build, x, layers.convolving(build, x, build.square_window(size, stride), filters, groups))
+
+
+def doubled(build, x):
+    shape, scale = build.values[x].shape, build.scales[x]
+    positions = {axis: (np.arange(2 * shape[axis]) - 0.5) / 2 for axis in build.space_axes(x)}
+    return build.apply([x], resizing(shape, positions, scale, scale, NO_LIMITS))
+
+
+def joined(build, a, b):
+    name, scale = f"joined{len(build.values)}", build.scales[a]
+    parts = [(a, scale), (b, build.scales[b])]
+    for operator in concatenating(name, parts, name, build.channel_axis(a), scale, NO_LIMITS):
+        operator.run(build.values)
+        build.operators.append(operator)
+    build.scales[name] = scale
+    return name
+
+
+def branching(build):
+    """Layers that shrink and grow an image, with sums and concatenations of earlier ones, and several outputs."""
+    made = [build.input(build.image_shape(build.between(1, 20), (4 * build.between(2, 9), 4 * build.between(1, 9))))]
+    for _ in range(build.between(3, 8)):
+        x = made[-1]
+        shape, channels = build.values[x].shape, build.channels_of(x)
+        space = [shape[axis] for axis in build.space_axes(x)]
+        same = [y for y in made[:-1] if [build.values[y].shape[axis] for axis in build.space_axes(y)] == space]
+        choices = [
+            partial(convolve, build, x, build.between(2, 40), build.pick(1, 3, 5), build.pick(1, 1, 2)),
+            partial(convolve, build, x, channels, 3, 1, channels),
+            partial(build.apply, [x], partial(MaxPool, window=build.square_window(3, 2))),
+            *[partial(doubled, build, x)] * (build.values[x].size < 8000),
+            *(partial(joined, build, x, y) for y in same[:1] if channels < 50),
+            *(partial(operators.add, build, x, y) for y in same if build.values[y].shape == shape),
+        ]
+        made.append(choices[build.between(0, len(choices) - 1)]())
+    return make_static(build.graph(made[-1], *(x for x in made[1:-1] if build.chance(0.15))))
+
+
+def long_windows(build):
+    """A fully connected layer whose input is larger than the SRAM."""
+    x = build.input((2, 21_000))
+    return make_static(build.graph(layers.fully_connected(build, x)))
+
+
+def wide_filters(build):
+    """A small image that is enlarged for filters of which only one set fits the SRAM."""
+    x = doubled(build, build.input(build.image_shape(40, (24, 5))))
+    return make_static(build.graph(convolve(build, x, 64)))
+
+
+def test_every_way_to_schedule_gives_the_reference(monkeypatch):
+    ways, search = Counter(), scheduling.search
+
+    def recording(*arguments, **options):
+        steps = search(*arguments, **options)
+        for group in (step.group for step in steps):
+            is_cascade = isinstance(group, Cascade)
+            ways[("repeated" if group.repeated else "cascade") if is_cascade else group.reload.name] += 1
+        return steps
+
+    monkeypatch.setattr(scheduling, "search", recording)
+    for seed, recipe in enumerate([long_windows, *[branching] * 15, wide_filters]):
+        build = Builder(npu := DESIGNS[seed % len(DESIGNS)], np.random.default_rng(seed))
+        run(recipe(build), build.feed, npu)
+    assert set(ways) == {"cascade", "repeated", "ONCE", "EACH_TILE", "EACH_BLOCK", "EACH_PIXEL"}
+
+
+@pytest.mark.parametrize("npu", [*DESIGNS[1:3], Npu(), Npu(128, 64, sram_kib=4096)], ids=lambda npu: str(npu.groups))
+def test_every_operator_runs_on_the_npu_at_any_size(npu):
+    exact = [network for network in random_networks(npu, npu.groups) if not network.approximations]
+    assert len(exact) > 25
+    for network in exact:
+        assert run(network.static, network.feed, npu).host == (), str(network)
+
+
+def test_a_chain_of_large_images_moves_only_its_ends():
+    build = Builder(SMALL, np.random.default_rng(0))
+    build.channels_last = True
+    x = y = build.input((1, 200, 20, 16))
+    for _ in range(3):
+        y = convolve(build, y, 16, 3, 1, 16)
+    (program,) = run(make_static(build.graph(y)), build.feed, SMALL).programs
+    loads, stores = (own[own["region"] == 1] for own in (program.loads, program.stores))
+    assert (loads["run"] @ loads["runs"], stores["run"] @ stores["runs"]) == (build.values[x].size,) * 2
+
+
+def test_too_little_sram_names_a_size_that_is_enough():
+    build = Builder(SMALL, np.random.default_rng(0))
+    build.channels_last = True
+    x = build.input((1, 60, 60, 8))
+    static = make_static(build.graph(build.apply([x], *reducing((1, 60, 60, 8), (1, 2), True, None))))
+    with pytest.raises(BadInput, match=r"needs \d+ KiB of SRAM, and the design has 16") as refusal:
+        compile_graph(static, SMALL)
+    needed = int(re.search(r"needs (\d+)", str(refusal.value))[1])
+    run(static, build.feed, replace(SMALL, sram_kib=needed))
+    with pytest.raises(BadInput, match=f"needs {needed} KiB"):
+        compile_graph(static, replace(SMALL, sram_kib=needed - 1))
+
+
+def test_the_estimate_has_the_programs_traffic():
+    build = Builder(SMALL, np.random.default_rng(4))
+    compiled = run(branching(build), build.feed, SMALL)
+    estimate = scheduling.estimate(compiled.lowered.segments, compiled.lowered.shared, SMALL, Memory())
+    total = compiled.bounds[0].total
+    assert estimate.bytes_written == total.bytes_written
+    assert estimate.bytes_read == pytest.approx(total.bytes_read, rel=0.15)

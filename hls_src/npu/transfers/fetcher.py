@@ -163,8 +163,8 @@ def fetcher(npu: Npu) -> Processes:
         ports["command"] = bundle_out(name, Stream(data=8 * layout.size))
         rings.append(instance(f"{name}_ring", _ring(npu, layout.size, RING_BYTES[name]), clk=clk, clear=clear, **ports))
         base = constant(_BASES[name] // npu.bus_bytes, index_bits(depth))
-        for side, own in indices.items():
-            own.append(bits(rings[-1][side]) + base[len(rings[-1][side]) :])
+        for side, known in indices.items():
+            known.append(bits(rings[-1][side]) + base[len(rings[-1][side]) :])
 
     asking, wanting = alias("asking", join(ring.asks for ring in rings)), join(ring.wants for ring in rings)
     asker, reader = priority("asker", asking), priority("reader", wanting)

@@ -43,7 +43,8 @@ from dexgen.npu.transfers.stores import store_engine, write_beats
 from dexgen.npu.transfers.walker import transfer_walker
 
 FAULTS = Signals(command=1, region=1, sram=1, bus_read=1, bus_write=1)
-_INCREMENTING, _BUFFERABLE = 1, 0b0011  # Normal memory that is not cached.
+_INCREMENTING = 1
+_UNBUFFERED = 0b0010  # Normal memory, neither cached nor buffered: a write's response means that the CPU will see it.
 
 
 @module("dexgen_npu_request_register", flatten=True)
@@ -69,7 +70,7 @@ def _address_channel(npu: Npu, bus: Bundle, channel: str, clk: Net, rst: Net) ->
     """Place the register of the channel `ar` or `aw`. Returns the sink for its requests."""
     names = {"valid": "valid", "ready": "ready", "address": "addr", "more": "len", "id": "id"}
     held = sink_of(REQUEST, **{member: bus[channel + name] for member, name in names.items()})
-    fixed = {"size": index_bits(npu.bus_bytes), "burst": _INCREMENTING, "lock": 0, "cache": _BUFFERABLE, "prot": 0}
+    fixed = {"size": index_bits(npu.bus_bytes), "burst": _INCREMENTING, "lock": 0, "cache": _UNBUFFERED, "prot": 0}
     for name, value in fixed.items():
         drive(bus[channel + name], constant(value, len(bus[channel + name])))
     request: Bundle = instance(f"{channel}_register", _request_register(), clk=clk, rst=rst, held=held).request

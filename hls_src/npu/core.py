@@ -51,7 +51,7 @@ def core(npu: Npu) -> Processes:
 
     @always_comb
     def rest() -> None:
-        idle.next = outputs_idle and not released
+        idle.next = outputs_idle and not released and not multiplying  # A command without `end` finishes before that.
 
     @always_comb
     def blame() -> None:

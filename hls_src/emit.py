@@ -35,6 +35,10 @@ def top_module(design: Design, target: Target = "asic") -> Module:
 
 def companions(design: Design) -> dict[str, str]:
     """What a shell's users need beside its Verilog, by relative path."""
+    if design.is_npu:
+        from dexgen.npu.packaging.files import npu_companions
+
+        return npu_companions(design, top_module(design))
     if not design.has_axi_shell:
         return {}
     return {"include/dexgen_shell.h": c_header(Shape.of(design)), "registers.md": register_page()}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import re
 from collections.abc import Iterator
 
@@ -11,26 +10,11 @@ import numpy as np
 from dexgen.compiler.npu.binary import Binary, records
 from dexgen.compiler.npu.binary.ports import Port
 from dexgen.errors import BadInput
-from dexgen.npu import commands, registers
+from dexgen.npu import registers
+from dexgen.npu.packaging.header import define, define_codes, guarded, hardware_definitions
 
 FORMAT_HEADER = "dexgen_format.h"
 _C_TYPES = {"<u4": "uint32_t", "<i4": "int32_t", "<u8": "uint64_t", "<f4": "float", "<f8": "double"}
-
-
-def _guarded(guard: str, purpose: str, lines: Iterator[str]) -> str:
-    head = [f"/* {purpose} Written by dexgen. */", f"#ifndef {guard}", f"#define {guard}"]
-    return "\n".join([*head, *lines, "", "#endif", ""])
-
-
-def _define(name: str, value: object, meaning: str = "") -> str:
-    return f"#define {name.upper()} {value}" + (f" /* {meaning} */" if meaning else "")
-
-
-def _codes(codes: type[enum.IntEnum | enum.IntFlag]) -> Iterator[str]:
-    yield ""
-    for name, code in codes.__members__.items():
-        meaning = registers.ERRORS.get(code, "") if isinstance(code, registers.Error) else ""
-        yield _define(f"dexgen_{codes.__name__}_{name}", f"{code.value}u", meaning)
 
 
 def _struct(record: records.Record) -> Iterator[str]:
@@ -47,30 +31,16 @@ def format_header() -> str:
     """The registers, the commands' fields and the records of `network.bin`. It is the same for every design."""
 
     def lines() -> Iterator[str]:
-        yield from ("", "#include <stdint.h>", "")
-        yield _define("dexgen_alignment", f"{registers.ALIGNMENT}u", "Of the file and the arena")
-        for register in registers.REGISTERS.values():
-            yield _define(f"dexgen_register_{register.name}", f"0x{register.address:02X}u", register.meaning)
-        yield ""
-        yield from (_define(f"dexgen_counter_{name}", index) for index, name in enumerate(registers.COUNTERS))
-        yield _define("dexgen_counters", len(registers.COUNTERS))
-        for codes in (registers.Control, registers.Status, registers.Error, commands.Opcode, commands.Region):
-            yield from _codes(codes)
-        for form in (commands.COMPUTE, commands.TRANSFER):
-            yield from ("", f"/* A {form.name} command: its size, and each field's first bit and width. */")
-            yield _define(f"dexgen_{form.name}_bytes", form.size)
-            for name, span in form.spans.items():
-                yield _define(f"dexgen_{form.name}_{name}_at", span.start)
-                yield _define(f"dexgen_{form.name}_{name}_bits", span.stop - span.start)
-        yield from ("", _define("dexgen_magic", f"0x{records.MAGIC:08X}u"))
+        yield from ("", "#include <stdint.h>", "", *hardware_definitions())
+        yield from ("", define("dexgen_magic", f"0x{records.MAGIC:08X}u"))
         for name in ("VERSION", "MOST_AXES", "CHECKED_FROM"):
-            yield _define(f"dexgen_{name}", f"{getattr(records, name)}u")
+            yield define(f"dexgen_{name}", f"{getattr(records, name)}u")
         for kinds in (records.Type, records.Place, records.Kind, records.Role):
-            yield from _codes(kinds)
+            yield from define_codes(kinds)
         for record in (records.HEADER, *records.TABLES.values()):
             yield from _struct(record)
 
-    return _guarded("DEXGEN_FORMAT_H", "The NPU's registers and commands, and the records of network.bin.", lines())
+    return guarded("DEXGEN_FORMAT_H", "The NPU's registers and commands, and the records of network.bin.", lines())
 
 
 def c_string(text: str) -> str:
@@ -89,15 +59,15 @@ def check_name(name: str) -> str:
 
 def _port(prefix: str, number: int, port: Port) -> Iterator[str]:
     tensor = port.tensor
-    yield from ("", _define(prefix, number, "Its port"), _define(f"{prefix}_name", c_string(port.name)))
-    yield _define(f"{prefix}_type", f"DEXGEN_TYPE_{records.Type.of(tensor.dtype).name}")
-    yield _define(f"{prefix}_rank", len(tensor.shape))
-    yield _define(f"{prefix}_shape", f"{{{', '.join(map(str, tensor.shape or (1,)))}}}")
-    yield _define(f"{prefix}_elements", f"{tensor.elements}u")
-    yield _define(f"{prefix}_bytes", f"{tensor.span}u")
+    yield from ("", define(prefix, number, "Its port"), define(f"{prefix}_name", c_string(port.name)))
+    yield define(f"{prefix}_type", f"DEXGEN_TYPE_{records.Type.of(tensor.dtype).name}")
+    yield define(f"{prefix}_rank", len(tensor.shape))
+    yield define(f"{prefix}_shape", f"{{{', '.join(map(str, tensor.shape or (1,)))}}}")
+    yield define(f"{prefix}_elements", f"{tensor.elements}u")
+    yield define(f"{prefix}_bytes", f"{tensor.span}u")
     if tensor.scale and np.isfinite(tensor.scale):
-        yield _define(f"{prefix}_scale", f"{np.format_float_scientific(np.float32(tensor.scale))}f")
-        yield _define(f"{prefix}_zero_point", f"({tensor.zero_point})")
+        yield define(f"{prefix}_scale", f"{np.format_float_scientific(np.float32(tensor.scale))}f")
+        yield define(f"{prefix}_zero_point", f"({tensor.zero_point})")
 
 
 def network_header(binary: Binary, name: str = "network") -> str:
@@ -106,15 +76,15 @@ def network_header(binary: Binary, name: str = "network") -> str:
     def lines() -> Iterator[str]:
         memory = binary.memory
         yield from ("", '#include "dexgen.h"', "")
-        yield _define(f"{name}_bytes", f"{len(binary.content)}u", "The size of network.bin")
-        yield _define(f"{name}_arena_bytes", f"{max(binary.arena_bytes, registers.ALIGNMENT)}u")
-        yield _define(f"{name}_design", f"0x{binary.design:08X}u", "What the register `design` must hold")
-        yield _define(f"{name}_programs", len(binary.entries))
+        yield define(f"{name}_bytes", f"{len(binary.content)}u", "The size of network.bin")
+        yield define(f"{name}_arena_bytes", f"{max(binary.arena_bytes, registers.ALIGNMENT)}u")
+        yield define(f"{name}_design", f"0x{binary.design:08X}u", "What the register `design` must hold")
+        yield define(f"{name}_programs", len(binary.entries))
         stated = f"{memory.bytes_per_clock:g} bytes a clock, and a latency of {memory.latency} clocks"
-        yield _define(f"{name}_clocks", f"{binary.clocks}u", f"An upper bound, with memory of {stated}")
+        yield define(f"{name}_clocks", f"{binary.clocks}u", f"An upper bound, with memory of {stated}")
         for kind, first, ports in (("input", 0, binary.inputs), ("output", len(binary.inputs), binary.outputs)):
-            yield from ("", _define(f"{name}_{kind}s", len(ports)))
+            yield from ("", define(f"{name}_{kind}s", len(ports)))
             for index, port in enumerate(ports):
                 yield from _port(f"{name}_{kind}_{index}", first + index, port)
 
-    return _guarded(f"{check_name(name).upper()}_NETWORK_BIN_H", "The network in network.bin.", lines())
+    return guarded(f"{check_name(name).upper()}_NETWORK_BIN_H", "The network in network.bin.", lines())

@@ -31,7 +31,7 @@ async def copy(dut):
     regions = {"network_address": NETWORK, "network_size": SIZE, "arena_address": ARENA, "arena_size": SIZE}
     for name, value in {**regions, "loads": LOADS, "stores": 1, "interrupt": 1, "control": Control.START}.items():
         await host.write_dword(REGISTERS[name].address, int(value))
-    await RisingEdge(dut.interrupt)
+    await RisingEdge(dut.irq)
     assert await host.read_dword(REGISTERS["status"].address) == Status.DONE
     assert await host.read_dword(REGISTERS["design"].address) == json.loads(Path("bench.json").read_text())
     Path("copied.bin").write_bytes(memory.read(ARENA + 9, 200))

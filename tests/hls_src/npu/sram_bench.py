@@ -63,7 +63,8 @@ async def accesses(dut):
                 content |= {address: asked["data"] >> 8 * lane & 255 for lane, address in places.items()}
             else:
                 known = {lane: content[address] for lane, address in places.items() if address in content}
-                due[clock + settings["latency"]] = name, known | dict.fromkeys(set(range(word)) - places.keys(), 0)
+                unasked = dict.fromkeys(set(range(word)) - places.keys(), 0)
+                due[clock + settings["latency"]] = name, {} if beyond else known | unasked
             seen[name] += 1
             seen["beyond"] += beyond
         seen["flagged"] += bool(dut.beyond.value)

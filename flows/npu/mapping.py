@@ -69,10 +69,7 @@ def map_onto_npu(
     network = load_network(model)
     compiled = compiled_for(network, design, shapes, memory=memory)
     binary, schedule, segments = compiled.binary, compiled.schedule, compiled.lowered.segments
-    profiles = [
-        Timer(program, binary.npu, binary.memory, offset=entry.offset).run()
-        for program, entry in zip(compiled.programs, binary.entries, strict=True)
-    ]
+    profiles = [Timer(program, binary.npu, binary.memory).run() for program in compiled.programs]
     uses = [
         (*(int(np.count_nonzero(own == index)) for own in owners), int(in_use[owners[0] == index].max(initial=0)))
         for stages, owners, in_use in zip(segments, schedule.owners, schedule.sram_in_use, strict=True)

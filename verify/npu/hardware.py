@@ -21,7 +21,7 @@ class PlayedDevice(Device):
 
     def run(self, network: bytes, entry: Entry, arena: bytes) -> Outcome:
         offset, *counts = entry
-        patience = 2 * bound(Program.decode(network[offset:], *counts), self.npu, self.memory, offset=offset).clocks
+        patience = 2 * bound(Program.decode(network[offset:], *counts), self.npu, self.memory).clocks
         firmware = Firmware(self.npu)
         observe = firmware.add(Run(network, entry, arena, self.memory, patience))
         return observe(self.player.play([firmware.script])[0])

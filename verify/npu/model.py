@@ -42,5 +42,5 @@ class ModelDevice(Device):
         program = Program.decode(content, entry.computes, entry.loads, entry.stores)
         if program.encode() != content:  # A bit beyond the fields is set.
             return Error.COMMAND
-        timer = Timer(program, self.npu, self.memory, offset=entry.program, overlap=self._overlap)
+        timer = Timer(program, self.npu, self.memory, overlap=self._overlap)
         return Simulator(program, self.npu), timer

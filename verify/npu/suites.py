@@ -166,7 +166,7 @@ class Suites:
         program = Program.decode(network[entry.program :], *entry[1:])
         if (model := ModelDevice(self.npu, memory).run(network, entry, arena)).error:
             raise CheckFailed(f"the simulator stops with the error {model.error.name}: {what}")
-        most = bound(program, self.npu, memory, offset=entry.program).clocks
+        most = bound(program, self.npu, memory).clocks
         computes, run = program.computes, Run(network, entry, arena, memory, patience=_PATIENCE * most + 2000)
         results = int((computes["pixels"] * computes["filters"] * computes["end"]).sum())
         return Case(suite, what, run, model, _written(program, len(arena)), results, most)

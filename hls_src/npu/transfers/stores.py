@@ -34,7 +34,7 @@ from dexgen.npu.shape import READ_LATENCY, Npu
 from dexgen.npu.transfers.cutting import beat_counter, burst_cutter
 from dexgen.npu.transfers.links import bursts
 
-_BURSTS_AHEAD = 2
+BURSTS_AHEAD = 2
 
 
 def write_beats(npu: Npu) -> Stream:
@@ -60,7 +60,7 @@ def store_engine(npu: Npu) -> Processes:
     takes, has_room, reads, sends, pops = map(wire, ("takes", "has_room", "reads", "sends", "pops"))
 
     passed = source_of(bursts(npu), valid=takes, ready=has_room, **burst.fields)
-    part = instance("cutter", burst_cutter(npu, _BURSTS_AHEAD), burst=passed, **clocked).part
+    part = instance("cutter", burst_cutter(npu, BURSTS_AHEAD), burst=passed, **clocked).part
     unanswered = instance("unanswered", credit_queue(npu.bursts_in_flight, 1), reserve=takes, **clocked)
     connect(source_of(Flow(data=1), valid=takes, data=burst.ends_command), unanswered.push)
     connect(answered, unanswered.pop.ready)

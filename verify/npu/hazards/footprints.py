@@ -55,7 +55,7 @@ def blank(npu: Npu, arena_bytes: int) -> State:
     return State(npu.groups, npu.sram_bytes, writers, tags, readers, users, np.zeros(3, np.int64))
 
 
-@kernel
+@kernel()
 def follow(
     order: Ints,
     computes: Any,

@@ -52,7 +52,7 @@ class Scratch(NamedTuple):
     """Rows of a number for each filter."""
 
 
-@kernel
+@kernel()
 def run(
     array: Array,
     computes: Any,

@@ -1,0 +1,34 @@
+"""An upper bound on a program's clocks, for any input and wherever its regions lie."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from dexgen.compiler.npu.timing.profile import Counts, Lists, Profile
+from dexgen.compiler.npu.timing.timer import Timer
+from dexgen.npu.commands import Program
+from dexgen.npu.registers import ALIGNMENT
+from dexgen.npu.shape import BURST_BEATS, Memory, Npu
+
+MARGIN = 0.03
+MARGIN_CLOCKS = 32
+_CLOCKS = Counts._fields.index("clocks")
+
+
+def bound(program: Program, npu: Npu, memory: Memory) -> Profile:
+    """The slowest run with all planes in every beat, with a margin added to its commands' clocks.
+
+    Where the regions lie decides where bursts are cut, so the run is made for each place that they can have in a
+    burst. Fewer planes can still take longer: a command that ends early lets another take the bus or the SRAM's port
+    ahead of a more urgent one. The margin for that is `MARGIN` of the clocks, one latency and `MARGIN_CLOCKS`. It is
+    tested, by a search for such inputs, and not proved. Raises `CheckFailed` if the program would wait for ever.
+    """
+    starts = range(0, BURST_BEATS * npu.bus_bytes, ALIGNMENT)
+    runs = (Timer(program, npu, memory, addresses=(start, start)).run() for start in starts)
+    slowest = max(runs, key=lambda profile: profile.clocks)
+    shares = np.concatenate(slowest.shares)
+    shares[:, _CLOCKS] += np.diff(np.ceil(MARGIN * shares[:, _CLOCKS].cumsum()).astype(np.int64), prepend=0)
+    shares[:1, _CLOCKS] += memory.latency + MARGIN_CLOCKS
+    return replace(slowest, shares=Lists(*np.split(shares, np.cumsum(program.counts[:2]))))

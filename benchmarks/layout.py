@@ -1,14 +1,13 @@
-"""Layouts in OpenROAD, and how well synthesis predicts them. DEXGEN_RCX_RULES names the OpenRCX rules."""
+"""Layouts in OpenROAD, and how well synthesis predicts them."""
 
 from __future__ import annotations
 
 import itertools
-import os
 from functools import partial
 from typing import Any
 
 from _harness import cold_cache, cpu_seconds, pick
-from _sections import Figures, Table, openroad, section, view
+from _sections import DATA, Figures, Table, data, openroad, section, view
 
 from dexgen.design import Design
 from dexgen.flows import generate, pnr, synth
@@ -23,7 +22,7 @@ HELD_OUT = {
     "mma-9x32": Design("mma"),
     "isc-4x64": Design("isc", groups=4, lanes=64),
 }
-RULES = "DEXGEN_RCX_RULES"
+NANGATE45 = "platforms/nangate45"
 _COMPARED = ("area_um2", "power_w", "fj_per_mac")
 _SLACKS = ("register_slack_ns", "hold_slack_ns")
 
@@ -40,7 +39,7 @@ def laid_out(design: Design, extracted: bool) -> Figures:
     with cold_cache():
         generate(design, "design")
         built, began = synth("design"), cpu_seconds()
-        after = _met(rcx_rules=os.environ[RULES]) if extracted else _met(until="global_route")
+        after = _met(rcx_rules=DATA / NANGATE45 / "rcx_patterns.rules") if extracted else _met(until="global_route")
         figures = pick(after, *_COMPARED, *_SLACKS, "die_area_um2", "wire_length_um", "clock_latency_ns")
         figures["minutes"] = (cpu_seconds() - began) / 60
         figures["before"] = pick(after["before_layout"], *_COMPARED)
@@ -51,7 +50,7 @@ def laid_out(design: Design, extracted: bool) -> Figures:
     return figures
 
 
-@section("layout-routed", openroad, lambda: None if RULES in os.environ else f"${RULES} names no OpenRCX rules")
+@section("layout-routed", openroad, data(NANGATE45))
 def routed() -> Figures:
     found = {name: dict(laid_out(design, extracted=True)) for name, design in ROUTED.items()}
     pairs = [(each.pop("estimated"), each) for each in found.values()]

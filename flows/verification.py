@@ -20,6 +20,7 @@ from dexgen.support.tools import require
 from dexgen.verify.checking import Checker
 from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job
+from dexgen.verify.npu.players import VerilatedNpu, is_wide
 from dexgen.verify.program import Player
 from dexgen.verify.sim.cosim import Cosimulation
 from dexgen.verify.sim.player import VerilatorPlayer
@@ -41,9 +42,8 @@ def verify(folder: StrPath, seed: int = 0) -> dict[str, Any]:
     design = generated.design
     lanes = design.groups * design.lanes if design.is_npu else model_of(design).capacity
     clocks = {"iverilog": int(np.clip(1_000_000 // lanes, *_ICARUS_CLOCKS)), "verilator": _VERILATOR_CLOCKS}
-    benches = [
-        (Cosimulation(name, *hardware), own * (_NPU_TIMES if design.is_npu else 1)) for name, own in clocks.items()
-    ]
+    times, wide = _NPU_TIMES if design.is_npu else 1, is_wide(design)
+    benches = [(Cosimulation(name, *hardware, wide=wide), times * own) for name, own in clocks.items()]
     try:
         report, files = check_verilog(generated, benches, seed)
     except CheckFailed as error:
@@ -72,7 +72,6 @@ def check_verilog(
     def simulate() -> Findings:
         if generated.design.is_npu:
             from dexgen.verify.npu.checking import check_npu
-            from dexgen.verify.npu.players import VerilatedNpu
 
             players = {"verilator": VerilatedNpu(generated)}
             return check_npu(npu_of(generated.design), players, benches, seed, checker_type.longest)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from dexgen.design import Design
 from dexgen.generated import Generated
 from dexgen.support.folder import Content
 from dexgen.support.tools import cores, parallel_map
@@ -13,6 +14,7 @@ from dexgen.verify.npu.script import Recording, Script
 from dexgen.verify.sim.cosim import Cosimulation, Episode, bench_inputs
 from dexgen.verify.sim.verilated import run_model, verilate
 
+_WIDE_GROUPS = 64
 _HERE = Path(__file__).parent
 HARNESS: Mapping[str, Path] = {path.name: path for path in sorted((_HERE / "harness").iterdir())}
 """The C++ files, by name."""
@@ -28,11 +30,16 @@ class ScriptPlayer(ABC):
         """Each script on an NPU of its own, which powers up in any state."""
 
 
+def is_wide(design: Design) -> bool:
+    """Whether it is an NPU that `verilate` should build as `wide`."""
+    return design.is_npu and design.groups >= _WIDE_GROUPS
+
+
 def link_with_board(
     generated: Generated, name: str, files: Mapping[str, Content], units: Sequence[str], *options: str
 ) -> Path:
     """An executable of the NPU and the C++ `units` among `files`, which may include `board.h` or `memory.h`."""
-    model = verilate(generated.sources, generated.top, generated.ports)
+    model = verilate(generated.sources, generated.top, generated.ports, is_wide(generated.design))
     return model.link(name, {**HARNESS, **files}, units, *options)
 
 

@@ -74,13 +74,14 @@ class Played(Generic[T]):
 
 @dataclass(frozen=True)
 class Cosimulation:
-    """Verilog `sources` under `simulator`, "iverilog" or "verilator". `defines` are Icarus's."""
+    """Verilog `sources` under `simulator`, "iverilog" or "verilator". `defines` are Icarus's, `wide` is `verilate`'s."""
 
     simulator: str
     sources: Mapping[str, Content]
     top: str
     ports: Sequence[Port]
     defines: Sequence[str] = field(default=())
+    wide: bool = False
 
     @property
     def name(self) -> str:
@@ -102,7 +103,7 @@ class Cosimulation:
     def _verilator(self) -> tuple[Command, dict[str, Content]]:
         main, libraries = cocotb_config.share_dir / "lib/verilator/verilator.cpp", str(cocotb_config.libs_dir)
         options = ["-rdynamic", f"-L{libraries}", "-lcocotbvpi_verilator", "-Xlinker", "-rpath", "-Xlinker", libraries]
-        model = verilate(self.sources, self.top, self.ports)
+        model = verilate(self.sources, self.top, self.ports, self.wide)
         return [str(model.link("cocotb", {"cocotb.cpp": main}, ["cocotb.cpp"], *options))], {}
 
     @contextmanager

@@ -72,8 +72,11 @@ class Verilated:
         return run_step(f"{name}-link", [command], objects, [name]) / name
 
 
-def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[Port]) -> Verilated:
-    """Compile Verilog `sources`. Only the top's ports are visible through VPI, which keeps the model fast."""
+def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[Port], wide: bool = False) -> Verilated:
+    """Compile Verilog `sources`. Only the top's ports are visible through VPI, which keeps the model fast.
+
+    In a `wide` design most words have hundreds of bits. They are left as loops, which the compiler makes vectors of.
+    """
     control = ["`verilator_config", *(f'public_flat_rw -module "{top}" -var "{port.name}"' for port in ports)]
 
     options = ["--cc", "--vpi", "--prefix", "Vtop", "--top-module", top, "-Mdir", "cpp", "-O3"]
@@ -87,6 +90,7 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[Port]) ->
         "--x-initial",
         "unique",
     ]
+    options += ["--expand-limit", "8"] * wide
     command: Command = [require("verilator"), *options, "ports.vlt", *sources]
     with blame_verilog(r"^%Error[\w-]*: (\w+\.v:\d+.*)"):
         translated = run_step("verilate", [command], {**sources, "ports.vlt": "\n".join(control)}, ["cpp/Vtop.h"])
@@ -97,7 +101,7 @@ def verilate(sources: Mapping[str, Content], top: str, ports: Sequence[Port]) ->
     slow = [unit for unit in units if unit.stem.endswith("__Slow")]
     fast = [unit for unit in units if unit not in slow]
     count = min(cores(), 1 + sum(unit.stat().st_size for unit in fast) // _PART_BYTES)
-    parts = [(fast[i::count], "-O1") for i in range(count)] + [(slow, "-O0")]
+    parts = [(fast[i::count], "-O2" if wide else "-O1") for i in range(count)] + [(slow, "-O0")]
     tasks = [
         functools.partial(
             compile_object, "model", headers | {u.name: u for u in part}, [u.name for u in part], optimise

@@ -37,9 +37,12 @@ Found = TypeVar("Found", bound=Tally)
 
 
 class Checks(ABC, Generic[Fast, Found]):
-    """One run of the stimulus that `seed` gives, on hardware with the early exits `policies`."""
+    """One run of the stimulus that `seed` gives, on hardware with the early exits `policies`.
 
-    def __init__(self, policies: Sequence[str], seed: int) -> None:
+    With None, the hardware does not say how a result left, and exits are not counted.
+    """
+
+    def __init__(self, policies: Sequence[str] | None, seed: int) -> None:
         self.policies, self.seed = policies, seed
 
     @abstractmethod
@@ -60,10 +63,11 @@ class Checks(ABC, Generic[Fast, Found]):
         return _report(dict(zip(tasks, tallies, strict=True)), self.policies, self.seed), tallies
 
 
-def _report(tallies: Mapping[str, Tally], policies: Sequence[str], seed: int) -> dict[str, Any]:
+def _report(tallies: Mapping[str, Tally], policies: Sequence[str] | None, seed: int) -> dict[str, Any]:
     """It passes if no simulator failed, and each of `policies` has fired."""
     failure = next((tally.failure for tally in tallies.values() if tally.failure), None)
-    exits = {name: sum(tally.exits[name] for tally in tallies.values()) for name in ("full", *policies)}
+    counted = () if policies is None else ("full", *policies)
+    exits = {name: sum(tally.exits[name] for tally in tallies.values()) for name in counted}
     if not failure and (silent := [name for name, count in exits.items() if not count]):
         failure = f"the {silent[0]} exit never fired, so it has not been checked"
     return {
@@ -71,7 +75,7 @@ def _report(tallies: Mapping[str, Tally], policies: Sequence[str], seed: int) ->
         "transactions": sum(tally.transactions for tally in tallies.values()),
         "seed": seed,
         "suites": dict(sum((tally.suites for tally in tallies.values()), Counter[str]())),
-        "exits": exits,
+        **({"exits": exits} if exits else {}),
         "runs": {
             name: {"transactions": tally.transactions, "clocks": tally.clocks, "resets": tally.resets}
             for name, tally in tallies.items()

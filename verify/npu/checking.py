@@ -98,7 +98,7 @@ def play(npu: Npu, player: ScriptPlayer, episodes: Sequence[Episode], timed: boo
 
 class NpuChecker(Checks[ScriptPlayer, NpuTally]):
     def __init__(self, npu: Npu, seed: int, longest: float = math.inf) -> None:
-        super().__init__((), seed)
+        super().__init__(None, seed)
         self.npu, self.episodes = npu, [own for own in Suites(npu, seed).episodes() if clocks_of(own) <= longest]
 
     def on_player(self, player: ScriptPlayer, simulator: str) -> NpuTally:
@@ -127,7 +127,6 @@ def check_npu(
     Raises `CheckFailed` if the compiler is at fault.
     """
     report, tallies = NpuChecker(npu, seed, longest).run(players, benches)
-    del report["exits"]
     report["programs"] = sum(tally.programs for tally in tallies)
     files: dict[str, Content] = {}
     failed = min((tally.failed for tally in tallies if tally.failed), key=clocks_of, default=None)

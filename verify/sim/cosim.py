@@ -74,7 +74,7 @@ class Played(Generic[T]):
 
 @dataclass(frozen=True)
 class Cosimulation:
-    """Verilog `sources` under `simulator`, "iverilog" or "verilator". `defines` are Icarus's, `wide` is `verilate`'s."""
+    """Verilog `sources` under `simulator`: "iverilog", which takes `defines`, or "verilator", which takes `wide`."""
 
     simulator: str
     sources: Mapping[str, Content]

@@ -15,6 +15,7 @@ from dexgen.flows.network.metering.meter import Visit
 from dexgen.flows.network.network import Network
 from dexgen.flows.network.plan import Plan
 from dexgen.npu.design import design_of
+from dexgen.npu.options import refuse_memory
 from dexgen.npu.shape import Memory
 from dexgen.support.files import StrPath
 from dexgen.verify.backends import Backend
@@ -50,7 +51,7 @@ def infer(
     if backend != "model" and not isinstance(on, Design):
         raise BadInput("`backend` goes with a design, and not with one that is open already")
     if isinstance(on, Backend) or (isinstance(on, Design) and not on.is_npu):
-        _refuse(memory)
+        refuse_memory(memory)
         opened = on if isinstance(on, Backend) else open_backend(backend, on)
         return inference.infer(model, inputs, opened, plan=plan, sign=sign, batch=batch, visit=visit, sink=sink)
     from dexgen.flows.npu.inference import infer_on_npu
@@ -70,13 +71,8 @@ def map_network(
     Raises `BadInput` if a size is missing or unsuitable, or if the model is not quantized and the design is an NPU.
     """
     if not design.is_npu:
-        _refuse(memory)
+        refuse_memory(memory)
         return mapping.map_network(model, design, shapes)
     from dexgen.flows.npu.mapping import map_onto_npu
 
     return map_onto_npu(model, design, shapes, memory)
-
-
-def _refuse(memory: Memory | None) -> None:
-    if memory:
-        raise BadInput("only an NPU has external memory: add `--shell npu`, or leave out the `--memory-` options")

@@ -125,7 +125,7 @@ def wrapper(name: str, tiling: Tiling) -> str:
     ]
     first = 0
     for number, column in enumerate(tiling.columns):
-        lines += _column(f"macro_{number}", column, first, unit)
+        lines += _column(number, column, first, unit)
         first += column.bits
     lines += _read_from("word", "q", [(f"read_word == {i}", f"row_q[{i * width} +: {width}]") for i in range(fold)])
     return "\n".join([f"module {name} ({', '.join(ports)});", *lines, "endmodule", ""])
@@ -144,10 +144,15 @@ def _read_from(name: str, target: str, sources: Sequence[tuple[str, str]]) -> li
     ]
 
 
-def _column(name: str, column: Column, first: int, unit: int) -> list[str]:
+def macro_label(column: int, level: int) -> str:
+    """The instance's name in the wrapper."""
+    return f"macro_{column}_{level}"
+
+
+def _column(number: int, column: Column, first: int, unit: int) -> list[str]:
     lines, sources, start = [], [], 0
     for level, macro in enumerate(column.stack):
-        label, end = f"{name}_{level}", start + macro.words
+        label, end = macro_label(number, level), start + macro.words
         own = {}
         for side in ("write", "read"):
             below = "1'b1" if level == len(column.stack) - 1 else f"{side}_row < {end}"
@@ -182,4 +187,4 @@ def _column(name: str, column: Column, first: int, unit: int) -> list[str]:
         lines.append(f"\\{macro.name} {label} ({pins});")
         sources.append((own["read"], f"{label}_q[{column.bits - 1}:0]"))
         start = end
-    return lines + _read_from(name, f"row_q[{first} +: {column.bits}]", sources)
+    return lines + _read_from(f"macro_{number}", f"row_q[{first} +: {column.bits}]", sources)

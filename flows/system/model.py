@@ -25,6 +25,7 @@ class Constants:
     clock_mhz: float
     fixed_latency_ms: float
     external_gb_per_s: float
+    external_latency_clocks: float
     external_pj_per_bit: float
     sram_mm2_per_mib: float
     sram_read_pj_per_byte: float

@@ -28,7 +28,7 @@ _HEAD = _Layers(3, 3 * 192**2, 3 * 192**2 * 24 - 0.0214 * _FULL_CYCLES, 3 * 192*
 _BODY = _Layers(16, _TRANSACTIONS - _HEAD.transactions, _CYCLES - _HEAD.cycles, _ACTIVATION_MIB - _HEAD.activation_mib)
 
 
-def is_papers_unet(macs: float, transactions: float) -> bool:
+def is_papers_unet(macs: float, transactions: float = _TRANSACTIONS) -> bool:
     """Whether a sample of that much work is the one that the paper's figures are for."""
     return (macs, transactions) == (_MACS, _TRANSACTIONS)
 

@@ -33,11 +33,12 @@ def project(
     engine_area_mm2: float | None = None,
     engine_energy_mj: float | None = None,
 ) -> dict[str, Any]:
-    """Project `model` on `design` in a shell, averaged over `inputs`.
+    """Project `model` on `design`, which is an NPU or is put in the AXI shell, averaged over `inputs`.
 
     `paper` has the DEX paper's rows, if there is no model or it has the shape of the paper's U-Net.
 
-    An engine's area and its energy for a sample come from `synth` and `power`, unless both are given.
+    An engine's area and its energy for a sample come from `synth` and `power`, unless both are given. In an NPU
+    they are those of all its logic.
     """
     chosen, sign = load_constants(constants), tuple(sign)
     report: dict[str, Any] = {"basis": "modelled", "constants": vars(chosen)}
@@ -49,14 +50,17 @@ def project(
         raise BadInput("clocks and energy depend on the data: give the model's input with --input")
     if (engine_area_mm2 is None) != (engine_energy_mj is None):
         raise BadInput("give both the engine's area and its energy, or neither")
-    if design and design.is_npu:
-        raise BadInput("project models the system around `--shell axi`, not an NPU")
-    design = (design or Design()).replace(shell="axi")
     engine = None
     if engine_area_mm2 is not None:
         engine = {"leakage_mw": 0.0, "timing_met": True}
         engine["area_mm2"] = real_number("the engine's area", engine_area_mm2, 0, LARGEST)
         engine["energy_mj"] = real_number("the engine's energy", engine_energy_mj, 0, LARGEST)
+    if design and design.is_npu:
+        from dexgen.flows.system.npu import project_npu
+
+        projected, is_unet = project_npu(model, inputs, design, plan, sign, chosen, engine)
+        return projected | report | (_paper_rows(chosen) if is_unet else {})
+    design = (design or Design()).replace(shell="axi")
     return {**_project(model, inputs, design, plan, sign, chosen, engine), **report}
 
 

@@ -45,3 +45,9 @@ def checked_memory(memory: Memory | None) -> Memory:
         real_number("memory_bytes_per_clock", memory.bytes_per_clock, 1 / 64, 1024),
         whole_number("memory_latency", memory.latency, 0, 100_000),
     )
+
+
+def refuse_memory(memory: Memory | None) -> None:
+    """Raises `BadInput` if a design that is not an NPU was given one."""
+    if memory:
+        raise BadInput("only an NPU has external memory: add `--shell npu`, or leave out the `--memory-` options")

@@ -108,7 +108,7 @@ class Meter:
     """Turns the activity of one netlist, at one clock period, into energy."""
 
     def __init__(self, netlist: FlatNetlist, period_ns: float, *, clock: str = CLOCK, wire_load: bool = False) -> None:
-        self.period_ns = period_ns
+        self.period_ns, self.wire_load = period_ns, wire_load
         self._model = PowerModel(netlist, clock=clock, wire_load=wire_load)
         modules = ["/".join(scope.lineage) for scope in netlist.scopes]
         held = {

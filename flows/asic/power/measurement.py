@@ -10,16 +10,19 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dexgen.design import Design
 from dexgen.errors import BadInput
-from dexgen.flows.asic.gates.netlist import read_design_netlist
+from dexgen.flows.asic.gates.netlist import FlatNetlist, read_design_netlist
 from dexgen.flows.asic.gates.simulator import GateSimulator
 from dexgen.flows.asic.power.energy import Meter
 from dexgen.flows.asic.power.result import Power
 from dexgen.flows.asic.power.saif import saif_text
 from dexgen.flows.asic.power.survey import Survey
-from dexgen.flows.asic.synthesis import netlist_inputs, netlist_of
+from dexgen.flows.asic.synthesis import Netlist, netlist_inputs, netlist_of
 from dexgen.flows.operands import Operands, load_job
 from dexgen.generated import open_generated
+from dexgen.npu.options import refuse_memory
+from dexgen.npu.shape import Memory
 from dexgen.support.files import StrPath
 from dexgen.support.outputs import claimed_inputs, claims, output_file
 from dexgen.support.values import whole_number
@@ -41,6 +44,8 @@ MAX_SAMPLES = 65_536
 WHOLE_OPERAND_CLOCKS = 20_000
 WHOLE_LAYER_CLOCKS = 1_000
 """Work that takes no longer than this is played whole."""
+Work = Callable[[FlatNetlist, Meter, Netlist, str], Power]
+"""Measures on a netlist's gates, under a name for the workload. It is made before synthesis, to refuse bad input."""
 
 
 @claims("operands", "model", "inputs", "plan", saif="activity")
@@ -62,12 +67,17 @@ def power(
     wire_load: bool = False,
     saif: StrPath | None = None,
     platform: StrPath | None = None,
+    memory: Memory | None = None,
 ) -> Power:
     """Measure `operands` under `mode`, `skip` and `prune`; or `model` on `inputs` as `infer` runs it.
 
     Long work is sampled unless `whole`: layers share `samples`, and each gets at least 64. Whatever is played
     is checked against the reference. `saif` gets the activity. The report is also kept in `folder/power`.
     `platform` is as for `synth`, and by default the folder's last.
+
+    An NPU takes a model, and `memory` is its external memory. Each of its layers gets at least 16 samples, and its
+    result also has `logic_j`, `sram_j` and `external_j`, which add up to `energy_j`.
+    Raises `BadInput` if the work does not suit the design, and `CheckFailed` if the gates give a wrong result.
     """
     generated, sign = open_generated(folder), tuple(sign)
     if (operands is None) == (model is None) or (model is None) != (inputs is None):
@@ -81,41 +91,68 @@ def power(
     generated.check_section(SECTION)
     if generated.design.has_axi_shell:
         raise BadInput("power cannot measure the AXI shell: generate the design without --shell")
-    work: Callable[[Survey], Inference | None]
+    if not generated.design.is_npu:
+        refuse_memory(memory)
+    elif operands is not None:
+        raise BadInput("operands are for a bare engine: an NPU takes a model and its input")
+    elif batch != 1:
+        raise BadInput("an NPU runs one whole sample at a time: leave out `--batch`")
+    work: Work
     if operands is not None:
         job, engine = load_job(operands, mode, skip, prune), model_of(generated.design)
         check_thresholds(engine, job.thresholds)
-        work, whole_clocks = partial(_run_job, engine.scaled(job)[0]), WHOLE_OPERAND_CLOCKS
+        run = partial(_run_job, engine.scaled(job)[0])
+        work = partial(_survey, generated.design, run, samples, math.inf if whole else WHOLE_OPERAND_CLOCKS, seed)
         levels = [f"{policy} {level}" for policy, level in (("skip", skip), ("prune", prune)) if level is not None]
         workload = ", ".join([_name(operands, "operands"), job.mode, *levels])
     else:
         assert model is not None and inputs is not None
-        work, whole_clocks = _network_work(model, inputs, plan, sign, batch), WHOLE_LAYER_CLOCKS
         workload = f"{_name(model, 'a model')}, {'exact exits' if plan is None else _name(plan, 'a plan')}"
+        if generated.design.is_npu:
+            from dexgen.flows.npu.energy.measurement import measure
+            from dexgen.flows.npu.energy.workload import Workload
+
+            simulated = Workload(model, inputs, generated.design, plan, sign, memory, whole)
+            work = partial(measure, generated, simulated, None if whole else samples, seed)
+        else:
+            layers = _network_work(model, inputs, plan, sign, batch)
+            work = partial(_survey, generated.design, layers, samples, math.inf if whole else WHOLE_LAYER_CLOCKS, seed)
 
     files = netlist_of(generated, platform)
     given = {"operands": operands, "model": getattr(model, "graph", model), "input": inputs, "plan": plan}
     used = netlist_inputs(generated, files, **given, weights=claimed_inputs())
-    netlist = read_design_netlist(generated, files.verilog, files.liberty)
+    netlist = read_design_netlist(generated, files.verilog, files.liberty, files.macros)
     log.info("Looking up the energy of %s cells", f"{netlist.size:,}")
-    meter, simulator = Meter(netlist, files.period_ns, wire_load=wire_load), GateSimulator(netlist, seed)
-    survey = Survey(generated.design, simulator, meter, samples, math.inf if whole else whole_clocks, seed)
-    inference = work(survey)
+    result = work(netlist, Meter(netlist, files.period_ns, wire_load=wire_load), files, workload)
+    if saif is not None:
+        with output_file(saif, "activity") as scratch, scratch.open("w") as file:
+            file.writelines(saif_text(netlist, result.activity, files.period_ns))
+    generated.save_result(SECTION, result.as_dict(), {}, used)
+    return result
+
+
+def _survey(
+    design: Design,
+    run: Callable[[Survey], Inference | None],
+    samples: int,
+    whole_clocks: float,
+    seed: int,
+    netlist: FlatNetlist,
+    meter: Meter,
+    files: Netlist,
+    workload: str,
+) -> Power:
+    """Of a bare engine."""
+    survey = Survey(design, GateSimulator(netlist, seed), meter, samples, whole_clocks, seed)
+    inference = run(survey)
     layers, activity = survey.finish()
     if not layers:
         raise BadInput("no layer of the model runs on the engine")
-
     total = survey.nothing()
     for layer in layers.values():
         total.add(layer)
-    result = Power(
-        total, {} if model is None else layers, activity, workload, inference, files.top, files.period_ns, wire_load
-    )
-    if saif is not None:
-        with output_file(saif, "activity") as scratch, scratch.open("w") as file:
-            file.writelines(saif_text(netlist, activity, files.period_ns))
-    generated.save_result(SECTION, result.as_dict(), {}, used)
-    return result
+    named = layers if inference else {}
+    return Power(total, named, activity, workload, inference, files.top, files.period_ns, meter.wire_load)
 
 
 def _name(given: object, otherwise: str) -> str:

@@ -16,8 +16,9 @@ _UNITS = {"latency_ms": "ms", "area_mm2": "mm²", "energy_mj": "mJ"}
 def show(report: Report) -> None:
     systems = [("the paper's inputs", row) for row in report.get("paper", [])]
     if "design" in report:
-        systems.append((str(Design(**report["design"]).core), report))
-        terms = {**report["terms"], **report["memory"]}
+        design = Design(**report["design"])
+        systems.append((str(design if design.is_npu else design.core), report))
+        terms = {**report["terms"], **report.get("memory", {})}
         for name, parts in terms.items():
             click.echo(f"{name:13}" + ", ".join(f"{part.replace('_', ' ')} {n:.3f}" for part, n in parts.items()))
     rows = [
@@ -30,7 +31,7 @@ def show(report: Report) -> None:
 def failure(report: Report) -> str | None:
     if report.get("timing_met", True):
         return None
-    return f"the engine misses timing at {report['constants']['clock_mhz']:g} MHz: lower clock_mhz in --constants"
+    return f"the design misses timing at {report['constants']['clock_mhz']:g} MHz: lower clock_mhz in --constants"
 
 
 @click.command()
@@ -46,7 +47,7 @@ def failure(report: Report) -> str | None:
 def command(model: Path | None, **options: Any) -> Report:
     """Model a whole system's latency, area and energy, with its memories.
 
-    The design runs in its shell. Without MODEL, only the DEX paper's own rows are given.
+    The design is an NPU, or runs in the AXI shell. Without MODEL, only the DEX paper's own rows are given.
     """
     from dexgen.flows.system.projection import project
 

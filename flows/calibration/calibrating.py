@@ -24,8 +24,9 @@ from dexgen.flows.network.metering.jobs import exactly
 from dexgen.flows.network.network import Network, load_network
 from dexgen.flows.network.plan import Plan
 from dexgen.flows.network.runners import own_runner
+from dexgen.npu.shape import Memory
+from dexgen.options import Choice
 from dexgen.support.files import StrPath
-from dexgen.verify.engines import model_of
 from dexgen.verify.job import Job
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ _TRIALS, _CHEAP_TRIALS = 3, 8  # Of one search: if all the samples are more work
 _JOB_WORK = 10**8
 _BATCH_WORK = 50 * 10**9
 _BATCH_SAMPLES = 250
+_TIMED_SAMPLES = 4
+OBJECTIVES = ("clocks", "energy")
 
 
 def calibrate(
@@ -57,6 +60,8 @@ def calibrate(
     samples: int | None = None,
     uniform: bool = False,
     align: bool = True,
+    objective: str | None = None,
+    memory: Memory | None = None,
     executor: Executor | None = None,
 ) -> Plan:
     """The plan of least effort whose estimated loss is at most `budget` points in every score.
@@ -64,7 +69,8 @@ def calibrate(
     The loss is counted from `float_model`, or else from the exact INT8 model; `budget.Budget` has the rule. First
     comes the paper's search, one skip and one prune for all layers; then, unless `uniform`, thresholds per layer,
     which with `align` also aligns the operands wherever that saves effort. Both explore on `samples` of the data,
-    by the divergence from the exact outputs, and confirm on all of it.
+    by the divergence from the exact outputs, and confirm on all of it. An NPU's effort is its `objective`, "clocks" by
+    default or "energy", with the external `memory`.
 
     The plan's `record` has every trial, and the losses with their 95 % intervals: on the calibration data, and on
     `test`, or else on the last `holdout` of `data`, which the search never sees.
@@ -77,6 +83,9 @@ def calibrate(
         raise BadInput(f"the budget must be from 0 to 100 points, not {budget}")
     if samples is not None and samples < 1:
         raise BadInput(f"samples must be at least 1, not {samples}")
+    if (objective, memory) != (None, None) and not design.is_npu:
+        raise BadInput("the objective and the external memory are settings of an NPU: add `--shell npu`")
+    objective = Choice("objective", "", OBJECTIVES, "").read(objective or OBJECTIVES[0])
     network = load_network(model, sign)
     if run := own_runner(design, "calibrate"):
         judging = {"metric": metric, "judged_output": judged_output, "float_model": float_model}
@@ -87,6 +96,13 @@ def calibrate(
         raise BadInput(f"{network.name} has no layer that the engine can run, so there is nothing to calibrate")
     examples, unseen = split_examples(network, data, test, holdout)
     experiment, work = _experiment(network, design, examples[0], metric, judged_output, float_model)
+    kind: type[LayerSample] = LayerSample
+    if design.is_npu:
+        from dexgen.flows.calibration.npu import NpuExperiment, NpuLayerSample, costs_of
+
+        timed = [examples[index].feed for index in spread(len(examples), _TIMED_SAMPLES)]
+        experiment = NpuExperiment(**vars(experiment), costs=costs_of(network, design, memory, timed, objective))
+        kind, align = NpuLayerSample, False
     chosen_few = spread(len(examples), samples or min(-(-_SEARCH_WORK // work), _SEARCH_SAMPLES))
     log.info(
         f"Scoring {experiment.metric.output!r} by {experiment.metric.name}:"
@@ -101,11 +117,11 @@ def calibrate(
     trials = _TRIALS if work * len(examples) > _SEARCH_WORK else _CHEAP_TRIALS
 
     def forms(aligned: bool) -> dict[str, LayerSample]:
-        return sample_layers(experiment, [examples[index] for index in chosen_few], aligned, executor)
+        return sample_layers(experiment, [examples[index] for index in chosen_few], aligned, executor, kind)
 
     plain, screen = forms(False), whole if few is whole and trials > _TRIALS else whole.subset(_screened(chosen_few))
     log.info(f"One pair for all layers, on {len(screen)} samples")
-    grid = {pair: screen({name: layer.setting(pair) for name, layer in plain.items()}) for pair in _pairs(design)}
+    grid = {pair: screen({name: layer.setting(pair) for name, layer in plain.items()}) for pair in _pairs(experiment)}
     confirmed = (
         grid.values() if screen is whole else _confirm(pareto_front(grid.values()), whole, rule, rule.allowance, trials)
     )
@@ -121,6 +137,7 @@ def calibrate(
 
     record = {
         "design": design.as_dict(),
+        **({"objective": objective} if design.is_npu else {}),
         "metric": experiment.metric.name,
         "judged_output": experiment.metric.output,
         "baseline": "float" if float_model else "exact",
@@ -161,9 +178,8 @@ def _experiment(
     return Experiment(network, network.with_sign(()), design, scored, reference, batch), work
 
 
-def _pairs(design: Design) -> Iterable[Pair]:
-    model = model_of(design)
-    skips, prunes = ([None, *(model.levels(p) if p in design.policies else ())] for p in ("skip", "prune"))
+def _pairs(experiment: Experiment) -> Iterable[Pair]:
+    skips, prunes = ([None, *experiment.levels(policy)] for policy in ("skip", "prune"))
     return itertools.product(skips, prunes)
 
 

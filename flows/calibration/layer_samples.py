@@ -42,12 +42,26 @@ _TRIAL_GROUPS = 8
 class LayerSample:
     """A job for each group of `layer`, on exact inputs. The jobs stand for `windows` windows each."""
 
-    design: Design
+    experiment: Experiment
     layer: Layer
     aligned: bool
     jobs: Sequence[Job]
     windows: int
     learned: Sequence[Mapping[str, Any]]
+
+    @classmethod
+    def of(cls, experiment: Experiment, layer: Layer, aligned: bool, jobs: Sequence[Job], windows: int) -> LayerSample:
+        """With what the engine learns from `jobs`, and then a few of their windows."""
+        model = model_of(experiment.design)
+        passes = (pass_jobs(job, model.capacity) for job in jobs)
+        learned = [model.learn(only[0]) if len(only) == 1 else {} for only in passes]
+        if not takes_gain(layer):
+            learned = [{name: values for name, values in own.items() if name != GAIN} for own in learned]
+        return cls(experiment, layer, aligned, for_trials(jobs), windows, learned if any(learned) else [])
+
+    @property
+    def design(self) -> Design:
+        return self.experiment.design
 
     @cached_property
     def takes_exits(self) -> bool:
@@ -125,12 +139,22 @@ def _collect(
     return kept
 
 
+def for_trials(jobs: Sequence[Job]) -> list[Job]:
+    """The jobs of a layer's groups, cut down to as many windows as a trial needs."""
+    filters = min(len(jobs), _TRIAL_GROUPS) * len(jobs[0].w)
+    rows = _runs(len(jobs[0].x), max(_TRIAL_WINDOWS, _TRIAL_TRANSACTIONS // filters))
+    return [replace(job, x=job.x[rows]) for job in jobs]
+
+
 def sample_layers(
-    experiment: Experiment, examples: Sequence[Example], aligned: bool, executor: Executor | None
+    experiment: Experiment,
+    examples: Sequence[Example],
+    aligned: bool,
+    executor: Executor | None,
+    kind: type[LayerSample] = LayerSample,
 ) -> dict[str, LayerSample]:
-    """A sample of each layer by name, with what the engine learns from a larger one."""
-    batches, model = experiment.batches(examples), model_of(experiment.design)
-    names = [layer.name for layer in experiment.network.layers if aligned]
+    """A sample of each layer by name, with what the design learns from a larger one."""
+    batches, names = experiment.batches(examples), [layer.name for layer in experiment.network.layers if aligned]
     task = partial(_collect, experiment, names, math.ceil(_LEARNING_WINDOWS / len(batches)))
     collected, samples = list(fan_out(executor, task, range(len(batches)), batches)), {}
     for layer in experiment.network.with_aligned(names).layers:
@@ -138,18 +162,5 @@ def sample_layers(
         if not parts:
             continue
         jobs = [replace(parts[g][1], x=np.concatenate([job.x for _, job in parts[g::groups]])) for g in range(groups)]
-        passes = (pass_jobs(job, model.capacity) for job in jobs)
-        learned = [model.learn(only[0]) if len(only) == 1 else {} for only in passes]
-        if not takes_gain(layer):
-            learned = [{name: values for name, values in own.items() if name != GAIN} for own in learned]
-        filters = min(groups, _TRIAL_GROUPS) * len(jobs[0].w)
-        rows = _runs(len(jobs[0].x), max(_TRIAL_WINDOWS, _TRIAL_TRANSACTIONS // filters))
-        samples[layer.name] = LayerSample(
-            design=experiment.design,
-            layer=layer,
-            aligned=aligned,
-            jobs=[replace(job, x=job.x[rows]) for job in jobs],
-            windows=sum(windows for windows, _ in parts[::groups]),
-            learned=learned if any(learned) else [],
-        )
+        samples[layer.name] = kind.of(experiment, layer, aligned, jobs, sum(windows for windows, _ in parts[::groups]))
     return samples

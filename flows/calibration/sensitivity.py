@@ -24,10 +24,8 @@ from dexgen.flows.calibration.layer_samples import OFF, LayerSample, Pair
 from dexgen.flows.calibration.metrics import Floats
 from dexgen.flows.calibration.search import Candidate
 from dexgen.flows.calibration.trials import Evaluator, Experiment, Reference, Settings, fan_out
-from dexgen.flows.network.fitting import set_up
 from dexgen.flows.network.metering.jobs import exactly
 from dexgen.flows.network.plan import Setting
-from dexgen.verify.engines import model_of
 
 Probes = Mapping[str, Mapping[int, Setting]]
 """By layer, and by the policy's place in a pair."""
@@ -70,14 +68,13 @@ def _profile(variants: Sequence[LayerSample]) -> Profile:
     for aligned in (variant for variant in variants[1:] if variant.full_cycles() <= variants[0].full_cycles()):
         if (own := aligned.measurer())(OFF)[0] < _WORTH_ALIGNING * measure(OFF)[0]:
             sample, measure = aligned, own
-    model = model_of(sample.design)
     measured = {OFF: measure(OFF)}
 
     def useful(policy: str) -> list[int | None]:
         # A head that decides by sign leaves at its first digit already, and any error there turns a label.
-        usable = policy in sample.design.policies and sample.takes_exits and sample.layer.mode != "sign"
+        usable = sample.takes_exits and sample.layer.mode != "sign"
         found: list[tuple[int, float]] = []
-        for level in model.all_levels(policy) if usable else ():
+        for level in sample.experiment.levels(policy, every=True) if usable else ():
             effort, error = measure((level, None) if policy == "skip" else (None, level))
             if error >= _LARGEST:
                 break
@@ -100,14 +97,14 @@ def _probe(
     experiment: Experiment, lossless: Settings, probes: Probes, references: Sequence[Reference]
 ) -> dict[tuple[str, int], list[Floats]]:
     """For each probe, each example's divergence terms. The steps before a probe's layer run once for all."""
-    design, metric, temperature = experiment.design, experiment.metric, _TEMPERATURE * references[0].temperature
-    network, terms = set_up(experiment.on_logits, lossless, design), {}
+    metric, temperature = experiment.metric, _TEMPERATURE * references[0].temperature
+    network, terms = experiment.set_up(experiment.on_logits, lossless), {}
     prefix = [dict(reference.example.feed) for reference in references]
     for index, step in enumerate(network.steps):
         name = step.name if isinstance(step, Layer) else ""
         for policy, setting in probes.get(name, {}).items():
             branch, only = [dict(sample) for sample in prefix], {name: setting}
-            set_up(experiment.on_logits, only, design).advance(branch, experiment.meter(only), index, index + 1)
+            experiment.set_up(experiment.on_logits, only).advance(branch, experiment.meter(only), index, index + 1)
             network.advance(branch, exactly, index + 1)
             terms[name, policy] = [
                 divergence_terms(metric, reference.logits, thinned(metric, sample[metric.output]), temperature)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,10 +27,20 @@ from dexgen.flows.network.metering.tally import Tally
 from dexgen.flows.network.network import Network
 from dexgen.flows.network.plan import Setting
 from dexgen.verify.backends import ModelBackend
+from dexgen.verify.engines import model_of
+from dexgen.verify.job import Job
 
 Settings = Mapping[str, Setting]
 T = TypeVar("T")
 _TASKS = 32  # At most, for one trial: an executor sends the model with each.
+
+
+class Tallying(Protocol):
+    """Solves a layer's jobs, and keeps what each layer took."""
+
+    tallies: dict[str, Tally]
+
+    def __call__(self, layer: Layer, group: int, job: Job) -> NDArray[np.int64]: ...
 
 
 @dataclass(frozen=True)
@@ -93,8 +103,17 @@ class Experiment:
         size = self.batch * (math.ceil(len(items) / self.batch / at_most) if at_most else 1)
         return [items[start : start + size] for start in range(0, len(items), size)]
 
-    def meter(self, settings: Settings) -> Meter:
+    def meter(self, settings: Settings) -> Tallying:
         return Meter(ModelBackend(self.design), settings, rows=self.network.ports[0].rows)
+
+    def set_up(self, network: Network, settings: Settings) -> Network:
+        """`network` with the operands and gains that `settings` need."""
+        return set_up(network, settings, self.design)
+
+    def levels(self, policy: str, every: bool = False) -> Sequence[int]:
+        """The thresholds to try for all layers at once, or `every` one that a layer may have."""
+        model = model_of(self.design)
+        return (model.all_levels if every else model.levels)(policy) if policy in self.design.policies else ()
 
     def references(self, examples: Sequence[Example]) -> tuple[list[Reference], Tally]:
         """The examples' references, and what they take with exact exits alone."""
@@ -124,12 +143,12 @@ class Experiment:
             return self.float_model.session.run([self.metric.output], feed)[0]
 
     def _outputs(
-        self, settings: Settings, meter: Meter, examples: Sequence[Example]
+        self, settings: Settings, meter: Tallying, examples: Sequence[Example]
     ) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """Each example's scored output and its logits. Under the sign policy the head runs again for those."""
-        name, network = self.metric.output, set_up(self.network, settings, self.design)
+        name, network = self.metric.output, self.set_up(self.network, settings)
         head = next((layer.name for layer in network.layers if layer.mode == "sign" and name in network.sign), None)
-        on_logits = set_up(self.on_logits, settings, self.design) if head else network
+        on_logits = self.set_up(self.on_logits, settings) if head else network
         fork, rejoin = (_place(each, head) for each in (network, on_logits))
         for batch in self.batches(examples):
             samples = [dict(example.feed) for example in batch]

@@ -21,7 +21,14 @@ from dexgen.verify.job import Thresholds
 PLAN_FORMAT = 2
 """Format 2 adds `design`. In format 1 that is only in the `record`, of the plans that `calibrate` wrote."""
 _KEYS = frozenset({"format", "model_sha256", "engine", "sign", "layers"})
+NPU = "npu"
+"""The `engine` of a plan for an NPU. Its thresholds give the same values on either array."""
 _OFF = ("none", "off")  # null, and the word in `calibrate`'s table.
+
+
+def plan_engine(design: Design) -> str:
+    """The `engine` of the plans that `design` takes."""
+    return NPU if design.is_npu else design.engine
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,7 @@ class Plan:
 
     @classmethod
     def of(cls, network: Network, design: Design, layers: Mapping[str, Setting]) -> Plan:
-        return cls(network.graph.sha256, design.engine, network.sign, layers)
+        return cls(network.graph.sha256, plan_engine(design), network.sign, layers)
 
     @classmethod
     def uniform(cls, network: Network, design: Design, skip: int | None, prune: int | None) -> Plan:
@@ -64,7 +71,10 @@ class Plan:
         """Refuse to serve another model or engine."""
         if self.model_sha256 != network.graph.sha256:
             raise BadInput(f"the plan was made for another model, not {network.name}: run `dexgen calibrate`")
-        if self.engine != design.engine:
+        if self.engine != plan_engine(design) and NPU in (self.engine, plan_engine(design)):
+            made, here = ("an NPU" if own == NPU else f"the {own} engine" for own in (self.engine, plan_engine(design)))
+            raise BadInput(f"the plan was made for {made}, not {here}: run `dexgen calibrate` with this design")
+        if self.engine != plan_engine(design):
             raise BadInput(f"the plan was made for the {self.engine} engine, not {design.engine}")
         groups = {layer.name: layer.geometry.groups for layer in network.layers}
         for name, setting in self.layers.items():
@@ -128,11 +138,11 @@ def _design(typed: object, engine: str, path: files.StrPath) -> Design | None:
     if not isinstance(typed, dict):
         raise BadInput(f"the design in {path} must be an object of design options")
     try:
-        design = Design(**{"engine": engine, **lower_keys(typed, "it")})
+        design = Design(**{**({"shell": NPU} if engine == NPU else {"engine": engine}), **lower_keys(typed, "it")})
     except BadInput as error:
         raise BadInput(f"the design in {path} is not valid: {error}") from None
-    if design.engine != engine:
-        raise BadInput(f"{path} is a plan for the {engine} engine, but was measured on {design.engine}")
+    if plan_engine(design) != engine:
+        raise BadInput(f"{path} is a plan for the {engine} engine, but was measured on {plan_engine(design)}")
     return design
 
 

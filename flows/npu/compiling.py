@@ -10,13 +10,12 @@ from dexgen.compiler.geometry import Shape
 from dexgen.compiler.npu.compiling import Compiled, compile_graph
 from dexgen.compiler.npu.header import check_name, network_header
 from dexgen.compiler.npu.listing import command_listing
-from dexgen.compiler.npu.lowering import Approximation
 from dexgen.compiler.npu.timing.stages import by_stage, utilisation
 from dexgen.compiler.static import make_static
 from dexgen.design import Design
-from dexgen.errors import BadInput
 from dexgen.flows.network.network import Network, load_network
-from dexgen.flows.network.plan import Plan, Setting, as_plan
+from dexgen.flows.network.plan import Plan, as_plan
+from dexgen.flows.npu.plans import apply_plan
 from dexgen.generated import open_generated
 from dexgen.npu.design import npu_of
 from dexgen.npu.options import checked_memory
@@ -28,14 +27,6 @@ from dexgen.support.outputs import claims
 from dexgen.verify.npu.hazards import check_hazards
 
 _RUNTIME = "runtime"
-
-
-def apply_plan(plan: Plan, network: Network, design: Design) -> tuple[Network, dict[str, Approximation]]:
-    """`network` as `plan` sets it up, and how each of its layers then departs from exact results."""
-    plan.check(network, design)
-    if any(setting != Setting() for setting in plan.layers.values()):
-        raise BadInput("the plan has thresholds, which an NPU does not take yet")
-    return load_network(network, plan.sign), {}
 
 
 def compiled_for(

@@ -9,7 +9,7 @@ import click
 from dexgen.design import Design
 from dexgen.flows.cli.guard import OutputFile
 from dexgen.flows.cli.network import model_argument, sign_option
-from dexgen.flows.cli.options import PATH, design_options, executor_options
+from dexgen.flows.cli.options import PATH, design_options, executor_options, memory_options
 from dexgen.flows.cli.output import Report, print_table, reporting
 
 
@@ -66,6 +66,8 @@ def show(report: Report) -> None:
 @click.option("--samples", type=int, metavar="N", help="Samples to explore on.  [default: by the model's size]")
 @click.option("--uniform", is_flag=True, help="One skip and one prune for all layers, as in the paper.")
 @click.option("--align/--no-align", default=True, help="Per layer, shift operands up into their spare bits.")
+@click.option("--objective", metavar="clocks|energy", help="What to minimise on an NPU.  [default: clocks]")
+@memory_options
 @click.option("--plot", type=OutputFile("picture"), metavar="FILE.png", help="Gets a picture of the trade-off.")
 @executor_options("1")
 @design_options

@@ -10,8 +10,8 @@ from dexgen.compiler.npu.timing.units import array, core, fetcher, gatherer, mem
 from dexgen.compiler.npu.timing.units.state import Shape
 from dexgen.support.compiled import inner, kernel
 
-_CLOCKS, _STALL_TRANSFERS, _BYTES_READ, _SRAM_READ, _SRAM_WRITTEN = map(
-    Counts._fields.index, ("clocks", "stall_transfers", "bytes_read", "sram_bytes_read", "sram_bytes_written")
+_CLOCKS, _BYTES_READ, _SRAM_READ, _SRAM_WRITTEN = map(
+    Counts._fields.index, ("clocks", "bytes_read", "sram_bytes_read", "sram_bytes_written")
 )
 _BANKS = Counts._fields.index("bank_reads") - _SRAM_READ
 _LOAD_DATA = len(fetcher.ORDER)
@@ -87,7 +87,6 @@ def run(
         if has_all and not d.released:
             log.starts[compute] = now
         shares[row, _CLOCKS] += 1
-        shares[row, _STALL_TRANSFERS] += core.is_idle(d, o)
         read, write, activity = core.step(
             d, g, a, o, computes, planes, shape, now, has_loads, has_all, port_free and not store_reads
         )

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dexgen.compiler.npu.timing.profile import Counts
 from dexgen.compiler.npu.timing.units import array, gatherer, outputs
-from dexgen.compiler.npu.timing.units.array import ARRAY, IDLE, MULTIPLYING
+from dexgen.compiler.npu.timing.units.array import ARRAY, MULTIPLYING
 from dexgen.compiler.npu.timing.units.gatherer import GATHERER, TAP
 from dexgen.compiler.npu.timing.units.outputs import OUTPUTS
 from dexgen.compiler.npu.timing.units.state import Shape, registers
@@ -14,14 +15,10 @@ from dexgen.npu.commands import Opcode
 from dexgen.support.compiled import inner
 
 _MAXIMUM = int(Opcode.MAXIMUM)
+_STARVED = Counts._fields.index("stall_transfers")
 
 DISPATCHER = registers("taken finished offered released array_has gather_has output_has")
 CORE = (DISPATCHER, GATHERER, ARRAY, OUTPUTS)
-
-
-@inner
-def is_idle(d: Any, o: Any) -> bool:
-    return outputs.is_idle(o) and not d.released
 
 
 @inner
@@ -41,9 +38,10 @@ def step(
     """`has_loads` and `has_all` say that command `d.taken` is on offer, and which of its waits are met.
 
     `port_free` says that no write and no store wants the SRAM. Returns the read and the write that it takes from the
-    core, or zeros, and what the array does.
+    core, or zeros, and the counter of work or stalls that counts this clock, or zero.
     """
-    was_idle, maximum = is_idle(d, o), d.offered != 0 and computes[d.taken].opcode == _MAXIMUM
+    was_idle = outputs.is_idle(o) and not d.released
+    maximum = d.offered != 0 and computes[d.taken].opcode == _MAXIMUM
     write, piece = outputs.write_of(o), gatherer.request(g, d.gather_has != 0 and not d.released)
     operand = o.read * port_free
     port_free = port_free and not operand
@@ -88,4 +86,4 @@ def step(
         d.array_has |= array_takes
         d.gather_has |= gather_takes
         d.output_has |= output_takes
-    return operand | gathered | weight, write, IDLE if was_idle and activity != MULTIPLYING else activity
+    return operand | gathered | weight, write, _STARVED if was_idle and activity != MULTIPLYING else activity

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from dexgen.compiler.geometry import Shape
 from dexgen.compiler.npu.lowering.arithmetic import BYTES, Arithmetic
 from dexgen.compiler.npu.lowering.nests import Operand, nest
+from dexgen.compiler.npu.lowering.picking import picking
 from dexgen.compiler.npu.lowering.values import FLIPPED, SAME, Piece, Value, check_sweeps, strides_of
+from dexgen.compiler.npu.lowering.windows import price
 from dexgen.compiler.npu.stages import Filters, Image, Stage, Storage, Sweep
 from dexgen.npu.shape import Npu
 
@@ -72,11 +74,32 @@ class Builder:
             image = image_for(names[0], value.shape, order)
             image = replace(image, height=height or image.height)
             output = Operand(image, 0, strides_of(value.shape, order))
-            pieces = [self._mapped_first(piece, output, names) for piece in value.pieces]
-            stored = next((piece.image for piece in pieces if piece.image), _NOTHING)
-            self.add(image, (sweep for piece in pieces for sweep in self._sweeps(piece, output, stored)), names=names)
+            self.add(image, self._picked(value, order, output) or self._pieces(value, output, names), names=names)
             self.copies[value, order] = Value.dense(image, value.shape, value.dtype, order)
         return self.copies[value, order]
+
+    def plain(self, piece: Piece, order: Sequence[int]) -> Piece:
+        """`piece` with no table. If it has one, it becomes a storage of its own with its axes in `order`."""
+        if piece.table == SAME:
+            return piece
+        return replace(self.copy(piece.alone(), tuple(order)).pieces[0], box=piece.box)
+
+    def _picked(self, value: Value, order: Sequence[int], output: Operand) -> list[Sweep]:
+        """One sweep for all of `value`, if the array packs its pixels sooner than they can be copied."""
+        picked = picking(self.npu.groups, value, order)
+        if not picked or picked.rows != output.image.height:
+            return []
+        (stored,) = (piece for piece in value.pieces if piece.image)
+        if stored.table != SAME and len(value.pieces) > 1:
+            return []
+        sweeps = [picked.sweep(output.image, Arithmetic(np.zeros(1, np.int64), BYTES, stored.table))]
+        copies = (sweep for piece in value.pieces for sweep in self._sweeps(piece, output, picked.source.image))
+        return sweeps if price(self.npu, sweeps) < price(self.npu, copies) else []
+
+    def _pieces(self, value: Value, output: Operand, names: tuple[str, str]) -> Iterator[Sweep]:
+        pieces = [self._mapped_first(piece, output, names) for piece in value.pieces]
+        stored = next((piece.image for piece in pieces if piece.image), _NOTHING)
+        return (sweep for piece in pieces for sweep in self._sweeps(piece, output, stored))
 
     def _mapped_first(self, piece: Piece, output: Operand, names: tuple[str, str]) -> Piece:
         """A table takes as long for a few bytes as for a word. So narrow pieces go through it packed together."""
@@ -85,13 +108,12 @@ class Builder:
             return piece
         if max(sweep.count for sweep in self._sweeps(piece, output, piece.image)) > narrow:
             return piece
-        box, byte = tuple(map(range, piece.shape)), np.dtype(np.uint8)
-        plain = Value(piece.shape, byte, (replace(piece, box=box, table=SAME),))
+        plain = replace(piece, table=SAME).alone()
         order = plain.order
         if image_for("", piece.shape, order).row_bytes < 2 * self.npu.groups:
             return piece
         self.origins[plain] = names
-        self.origins[mapped := self.dense(plain).mapped(piece.table, byte)] = names
+        self.origins[mapped := self.dense(plain).mapped(piece.table, plain.dtype)] = names
         return replace(self.copy(mapped, order).pieces[0], box=piece.box)
 
     def _sweeps(self, piece: Piece, output: Operand, stored: Image) -> Iterator[Sweep]:

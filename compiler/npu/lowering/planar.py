@@ -52,7 +52,7 @@ def _unpadded(value: Value, axes: Sequence[Axis], fill: int) -> tuple[Value, Seq
     if len(stored) != 1 or any(own.step > 1 for own in stored[0].box):
         return value, axes
     piece = stored[0]
-    inner = Value(piece.shape, value.dtype, (replace(piece, box=tuple(map(range, piece.shape))),))
+    inner = replace(piece.alone(), dtype=value.dtype)
     if (inner.shape[0], inner.shape[-1]) != (value.shape[0], value.shape[-1]):
         return value, axes
     spans = zip(axes, piece.box[1:-1], strict=True)

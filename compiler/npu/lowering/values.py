@@ -79,6 +79,10 @@ class Piece:
     def shape(self) -> Shape:
         return tuple(map(len, self.box))
 
+    def alone(self) -> Value:
+        """As a tensor of bytes by itself."""
+        return Value(self.shape, np.dtype(np.uint8), (replace(self, box=tuple(map(range, self.shape))),))
+
 
 def strides_of(shape: Shape, order: Sequence[int], size: int = 1) -> Shape:
     """Of elements of `size` bytes with no gaps, whose axes lie in `order` from the outermost."""

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from dexgen.compiler.geometry import Shape
 from dexgen.compiler.npu.lowering.builder import Builder, image_for
-from dexgen.compiler.npu.lowering.elementwise import lower_binary, lower_resize
+from dexgen.compiler.npu.lowering.elementwise import lower_binary
 from dexgen.compiler.npu.lowering.layers import is_raw, lower_layer
 from dexgen.compiler.npu.lowering.lowered import Approximation, Lowered, Placement, Segment
 from dexgen.compiler.npu.lowering.movement import lower_movement
 from dexgen.compiler.npu.lowering.pooling import lower_average_pool, lower_max_pool
+from dexgen.compiler.npu.lowering.resizing import lower_resize
 from dexgen.compiler.npu.lowering.values import SAME, Value
 from dexgen.compiler.npu.stages import Storage
 from dexgen.compiler.operators.arithmetic import Add, Multiply, Rescale, Table, every_level

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -20,6 +20,14 @@ _WIDENINGS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _CLOCKS_A_BYTE = 1 / 24
 """What a byte of weights counts for. Most of the time that it takes to load is hidden."""
 _CLOCKS_A_SWEEP = 30
+
+
+def price(npu: Npu, sweeps: Iterable[Sweep], times: int = 1) -> float:
+    """What choices between sweeps go by: the clocks of running them so many `times`, and of loading their weights."""
+    return sum(
+        times * (sweep_clocks(npu, sweep) + _CLOCKS_A_SWEEP) + _CLOCKS_A_BYTE * constant_bytes(npu, sweep)
+        for sweep in sweeps
+    )
 
 
 class Axis(NamedTuple):
@@ -147,12 +155,7 @@ class Sliding:
             stand_in = Filters(np.array([[self.weights.min(), self.weights.max()]]), np.zeros(1, np.int64))
 
         def cost(sets: list[_Set]) -> float:
-            sweeps = (self._sweep(each, rows, stand_in) for each in sets)
-            return sum(
-                self.images * (sweep_clocks(self.npu, sweep) + _CLOCKS_A_SWEEP)
-                + _CLOCKS_A_BYTE * constant_bytes(self.npu, sweep)
-                for sweep in sweeps
-            )
+            return price(self.npu, (self._sweep(each, rows, stand_in) for each in sets), self.images)
 
         sets = min(ways, key=cost) if len(ways) > 1 else ways[0]
         check_sweeps(len(sets) * self.images)

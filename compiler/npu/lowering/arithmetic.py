@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dexgen.codes import MODES
 from dexgen.compiler.npu.lowering.values import SAME
 from dexgen.compiler.npu.stages import Filters
 from dexgen.compiler.operators.base import Unsupported
+from dexgen.compiler.products import activate
 from dexgen.compiler.scales import Scales
 from dexgen.npu.shape import ACCUMULATOR_BITS
 
@@ -70,18 +72,23 @@ class Arithmetic:
             weights, own.bias, own.scales.multiplier, own.scales.shift, None if self.table == SAME else self.table
         )
 
-    def fitted(self, weights: NDArray[Any]) -> tuple[Arithmetic, NDArray[Any], int]:
-        """With `weights` (filters, fan-in), such that every sum fits the accumulators. Also the size of the largest.
+    def fitted(self, weights: NDArray[Any]) -> tuple[Arithmetic, NDArray[Any]]:
+        """With `weights` (filters, fan-in), such that every sum fits the accumulators.
 
-        A filter whose sums may not fit, but whose output is always the same, loses its weights. Raises `Unsupported`
-        for any other.
+        A filter whose sums may not fit, but whose output is always the same, becomes that constant. Raises
+        `Unsupported` for any other.
         """
         reach = 255 * np.abs(weights).sum(axis=1, dtype=np.int64)
         if not (over := np.abs(self.bias) + reach > _LARGEST_SUM).any():
-            return self, weights, int((np.abs(self.bias) + reach).max())
-        bias = np.where(over, self.bias.clip(-_LARGEST_SUM, _LARGEST_SUM), self.bias)
-        sums = np.stack([self.bias - reach, self.bias + reach, bias])
-        sums = np.maximum(sums, 0) if self.own.get("mode") else sums
-        if not self.scales or np.ptp(self.scales(sums).astype(int), axis=0)[over].any():
+            return self, weights
+        ends = activate(np.stack([self.bias - reach, self.bias + reach]), MODES[self.own.get("mode", 0)])
+        least, greatest = self.scales(ends).astype(np.int64) if self.scales else ends
+        if (least != greatest)[over].any() or np.abs(least[over]).max() > _LARGEST_SUM:
             raise Unsupported(f"its sums may pass the NPU's {ACCUMULATOR_BITS} bits")
-        return replace(self, bias=bias), np.where(over[:, None], 0, weights), _LARGEST_SUM
+        scales = self.scales and replace(
+            self.scales,
+            multiplier=np.where(over, 1, self.scales.multiplier),
+            shift=np.where(over, 0, self.scales.shift),
+        )
+        bias = np.where(over, least - (scales.zero_point if scales else 0), self.bias)
+        return replace(self, bias=bias, scales=scales), np.where(over[:, None], 0, weights)

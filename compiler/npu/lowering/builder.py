@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -41,8 +41,12 @@ class Builder:
         self.npu, self.name, self.kind = npu, "", ""
         self.stages: list[Stage] = []
         self.copies: dict[tuple[Value, tuple[int, ...]], Value] = {}
-        self.origins: dict[Value, tuple[str, str]] = {}
-        """The operator that gave a value which no stage has written: a copy of it is named after that."""
+        self._origins: dict[Hashable, tuple[str, str]] = {}
+
+    def origin(self, value: Value, names: tuple[str, str]) -> tuple[str, str]:
+        """The first `names` given for these elements, in any order of axes. A copy of them is called that."""
+        key = frozenset((piece.image, piece.offset, piece.table, math.prod(piece.shape)) for piece in value.pieces)
+        return self._origins.setdefault(key, names)
 
     def add(self, output: Image, sweeps: Iterable[Sweep], macs: int = 0, names: tuple[str, str] | None = None) -> None:
         made: list[Sweep] = []
@@ -70,7 +74,7 @@ class Builder:
 
     def copy(self, value: Value, order: tuple[int, ...], height: int | None = None) -> Value:
         if (value, order) not in self.copies:
-            names = self.origins.get(value, (self.name, "Copy"))
+            names = self.origin(value, (self.name, "Copy"))
             image = image_for(names[0], value.shape, order)
             image = replace(image, height=height or image.height)
             output = Operand(image, 0, strides_of(value.shape, order))
@@ -112,8 +116,8 @@ class Builder:
         order = plain.order
         if image_for("", piece.shape, order).row_bytes < 2 * self.npu.groups:
             return piece
-        self.origins[plain] = names
-        self.origins[mapped := self.dense(plain).mapped(piece.table, plain.dtype)] = names
+        self.origin(plain, names)
+        self.origin(mapped := self.dense(plain).mapped(piece.table, plain.dtype), names)
         return replace(self.copy(mapped, order).pieces[0], box=piece.box)
 
     def _sweeps(self, piece: Piece, output: Operand, stored: Image) -> Iterator[Sweep]:

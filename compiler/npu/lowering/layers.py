@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.codes import MODES
+from dexgen.codes import MODES, PLANES
 from dexgen.compiler.geometry import Convolution, TransposedConvolution
 from dexgen.compiler.geometry.product import Contraction, Product
 from dexgen.compiler.npu.lowering.arithmetic import BYTES, Arithmetic, reading
@@ -22,10 +22,11 @@ from dexgen.compiler.npu.lowering.windows import Axis, Sliding
 from dexgen.compiler.operators.base import Unsupported
 from dexgen.compiler.operators.layer import Layer
 from dexgen.compiler.scales import Scales
-from dexgen.npu.shape import Npu
+from dexgen.errors import BadInput
+from dexgen.npu.shape import ACCUMULATOR_BITS, Npu
 
-_LARGEST_WITH_EXITS = 1 << 28
-"""Of a sum. The bounds that exits test are up to three times that, and must not wrap."""
+_ROWS_IN_SRAM = 8
+"""A sequence may be a single row if so many of that length fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,8 @@ class Convolver:
     depthwise: bool = True
     """Whether filters of one channel each may run on lanes of their own."""
     macs: int = 0
+    is_never_negative: bool = False
+    """Whether the input is int8 with no negative level. It is read as uint8, which is priced at fewer planes."""
 
     def __call__(self, value: Value, axes: Sequence[Axis]) -> Value:
         """From (images, *space, channels) to (images, *outputs, the bytes of all results)."""
@@ -50,8 +53,12 @@ class Convolver:
             value, axes = unrolled(builder, value, axes[0], groups, self.zero_point), axes[1:]
             weights = np.moveaxis(weights, 1, -2)
             weights = weights.reshape(*weights.shape[:-2], -1)
+        longest = axes[0].size * max(value.shape[-1], len(weights))
+        if len(axes) == 1 and len(weights) < builder.npu.groups and longest <= builder.npu.sram_bytes // _ROWS_IN_SRAM:
+            value, axes = value.as_one_row(), (Axis.plain(1), *axes)  # In one row, neighbours can be taken together.
         source = planar(builder, value, axes, self.zero_point)
-        settings, zero_point = reading(value.dtype, self.zero_point, source.flipped)
+        dtype = np.dtype(np.uint8) if self.is_never_negative else value.dtype
+        settings, zero_point = reading(dtype, self.zero_point, source.flipped)
         rows = weights.reshape(len(weights), -1)
         arithmetic, rows = self._fitted(builder.npu, rows, zero_point)
         output = source.output(builder.name, len(rows) * arithmetic.result_bytes)
@@ -64,15 +71,31 @@ class Convolver:
 
     def _fitted(self, npu: Npu, weights: NDArray[Any], zero_point: int) -> tuple[Arithmetic, NDArray[Any]]:
         given, sums = self.approximation, weights.sum(axis=1, dtype=np.int64)
-        skip = given.skip * ("skip" in npu.policies)
-        correction = sums * ((1 << skip) - 1) // 2 if given.correction is None else given.correction
-        bias, own = self.arithmetic.bias - zero_point * sums + correction, {"mode": self.mode, "skip": skip}
-        arithmetic, weights, largest = replace(self.arithmetic, bias=bias, own=own).fitted(weights)
-        if self.mode and npu.serial and largest < _LARGEST_WITH_EXITS:
-            if prunes := "prune" in npu.policies and given.prune_level is not None:
+        correction = sums * ((1 << given.skip) - 1) // 2 if given.correction is None else given.correction
+        bias, own = self.arithmetic.bias - zero_point * sums + correction, {"mode": self.mode, "skip": given.skip}
+        arithmetic, weights = replace(self.arithmetic, bias=bias, own=own).fitted(weights)
+        if self.mode and npu.serial:
+            if prunes := given.prune_level is not None:
                 own.update(prune=1, prune_level=given.prune_level or 0)
             own["exits"] = int(prunes or ("sign" if MODES[self.mode] == "sign" else "end") in npu.policies)
         return arithmetic, weights
+
+
+def check_layer(npu: Npu, layer: Layer, approximation: Approximation) -> None:
+    """Raises `BadInput` unless `layer` is quantized, and `npu` can make that `approximation` of it."""
+    if layer.operands is None:
+        raise BadInput(f"layer {layer.name} is in floating point: make an INT8 model with `dexgen quantize`")
+    skip, level, filters = approximation.skip, approximation.prune_level, layer.geometry.filters
+    for policy, is_used in (("skip", skip != 0), ("prune", level is not None)):
+        if is_used and policy not in npu.policies:
+            raise BadInput(f"layer {layer.name} needs the {policy} policy, which the design lacks")
+    if skip not in range(PLANES):
+        raise BadInput(f"layer {layer.name} may skip 0 to {PLANES - 1} planes, not {skip}")
+    if level is not None and level not in range(ACCUMULATOR_BITS):
+        raise BadInput(f"layer {layer.name} needs a prune level from 0 to {ACCUMULATOR_BITS - 1}, not {level}")
+    for name, values in (("correction", approximation.correction), ("gain", approximation.gain)):
+        if values is not None and np.shape(values) != (filters,):
+            raise BadInput(f"layer {layer.name} needs a {name} for each of {filters} filters, not {np.shape(values)}")
 
 
 def is_raw(layer: Layer) -> bool:
@@ -85,16 +108,17 @@ def lower_layer(
 ) -> Value:
     """Its output, with one more axis for the bytes of each result."""
     operands, geometry, shape = layer.operands, layer.geometry, value.shape
-    if operands is None or isinstance(operands.input_zero_point, str):
-        raise Unsupported("its input's scale is only known as it runs" if operands else "it is not quantized")
+    assert operands is not None
+    if isinstance(operands.input_zero_point, str):
+        raise Unsupported("its input's scale is only known as it runs")
     scales = operands.output if isinstance(operands.output, Scales) else None if is_raw(layer) else BYTES
     arithmetic = Arithmetic(operands.bias, scales, table)
     weights = operands.weights.reshape(geometry.filters, -1, *geometry.kernel)
-    if operands.input_shift:
-        raise Unsupported("its operands are aligned for another engine")
+    weights = weights.astype(np.int32) << operands.input_shift if operands.input_shift else weights
     macs = geometry.windows(shape) * geometry.filters * geometry.fan_in
     mode, size = MODES.index(layer.mode), arithmetic.result_bytes
     convolve = Convolver(builder, weights, operands.input_zero_point, arithmetic, mode, approximation, depthwise, macs)
+    convolve = replace(convolve, is_never_negative=layer.spare_input_bit and not operands.input_zero_point)
     if isinstance(geometry, Product):
         return _product(convolve, geometry, value)
     if isinstance(geometry, Contraction):

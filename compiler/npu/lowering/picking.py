@@ -36,7 +36,7 @@ class Picking(NamedTuple):
         levels = stored.view(np.int8 if arithmetic.own.get("is_signed") else np.uint8).astype(np.int64)
         filters = replace(filters, bias=filters.bias + sign * np.where(self.weights.any(axis=1), 0, levels))
         written = Access(output, x_step=count)
-        other = second and Access(Image(second.storage, self.rows), x_step=count)
+        other = Access(Image(second.storage, self.rows), x_step=count) if second else None
         parts = (self.source, self.taps, written, filters, other)
         return Sweep(Opcode.CONVOLVE, self.rows, self.columns, count, *parts, settings=arithmetic.settings)
 

@@ -127,6 +127,13 @@ class Value:
         pieces = (replace(piece, box=moved(piece.box), strides=moved(piece.strides)) for piece in self.pieces)
         return Value(moved(self.shape), self.dtype, tuple(pieces))
 
+    def as_one_row(self) -> Value:
+        """With a new axis of one element after the first."""
+        pieces = (
+            replace(p, box=(p.box[0], range(1), *p.box[1:]), strides=(p.strides[0], *p.strides)) for p in self.pieces
+        )
+        return Value((self.shape[0], 1, *self.shape[1:]), self.dtype, tuple(pieces))
+
     def taken(self, axis: int, indices: NDArray[np.int64], fill: int = 0) -> Value:
         """Along `axis`, the elements at `indices`. An index of -1 gives the level `fill`."""
         shape, pieces = with_item(self.shape, axis, len(indices)), []

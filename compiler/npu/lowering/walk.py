@@ -138,7 +138,8 @@ class Walk:
                 raise Unsupported("the NPU has no such operator")
         if output.name not in self._raw:
             result = replace(result, dtype=self._tensors[names[-1]].dtype)
-        builder.origins.setdefault(result, (builder.name, builder.kind))
+        if isinstance(operator, Movement | Rescale | Table | Resize):
+            builder.origin(result, (builder.name, builder.kind))
         self._values |= dict.fromkeys(names, result if self._fold else builder.single(result))
 
     def _constant(self, name: str, beside: Sequence[Value]) -> Value:

@@ -7,53 +7,20 @@ from functools import partial
 
 import numpy as np
 import pytest
+from npu_networks import DESIGNS, SMALL, convolve, doubled, run
 
 from dexgen.compiler.npu import scheduling
 from dexgen.compiler.npu.compiling import compile_graph
 from dexgen.compiler.npu.scheduling.cascades import Cascade
 from dexgen.compiler.operators.arithmetic import concatenating
 from dexgen.compiler.operators.pooling import MaxPool, reducing
-from dexgen.compiler.operators.resize import resizing
 from dexgen.compiler.quantization import NO_LIMITS
 from dexgen.compiler.static import make_static
 from dexgen.errors import BadInput
-from dexgen.flows.npu.compiling import check_compiled
 from dexgen.npu.shape import Memory, Npu
-from dexgen.runtime.inference import run_network
-from dexgen.verify.npu.simulator import simulate
 from dexgen.verify.npu.stimulus import layers, operators
 from dexgen.verify.npu.stimulus.builder import Builder
 from dexgen.verify.npu.stimulus.networks import random_networks
-
-SMALL = Npu(16, 16, tile=6, requantizers=2, sram_kib=16)
-DESIGNS = [SMALL, Npu(8, 3, 8, 4, 2, 16, 64), Npu(32, 20, sram_kib=24, coding="twos-complement"), Npu(sram_kib=16)]
-
-
-def run(static, feed, npu):
-    """Compile, check for hazards, simulate, and compare with the graph's reference."""
-    compiled = compile_graph(static, npu)
-    check_compiled(compiled)
-    binary = compiled.binary
-    arena = np.zeros(binary.arena_bytes, np.uint8)
-
-    def execute(number):
-        result = simulate(compiled.programs[number], npu, binary.content, arena.tobytes())
-        assert not result.error
-        arena[:] = np.frombuffer(result.arena, np.uint8)
-
-    outputs = run_network(binary, feed, arena, execute, compiled.run_host)
-    np.testing.assert_equal(outputs, static.graph.run(feed))
-    return compiled
-
-
-def convolve(build, x, filters, size=3, stride=1, groups=1):
-    return layers.layer(build, x, layers.convolving(build, x, build.square_window(size, stride), filters, groups))
-
-
-def doubled(build, x):
-    shape, scale = build.values[x].shape, build.scales[x]
-    positions = {axis: (np.arange(2 * shape[axis]) - 0.5) / 2 for axis in build.space_axes(x)}
-    return build.apply([x], resizing(shape, positions, scale, scale, NO_LIMITS))
 
 
 def joined(build, a, b):

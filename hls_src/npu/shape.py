@@ -42,7 +42,7 @@ class Npu:
     groups: int = 64
     lanes: int = 64
     planes: int = 1
-    tile: int = 28
+    tile: int = 24
     requantizers: int = 8
     sram_kib: int = 384
     bus: int = 128

@@ -110,6 +110,7 @@ _SCHEMA: Mapping[str, Any] = {
         **dict.fromkeys(("horizontal_pin_layers", "vertical_pin_layers", "macro_power_layers"), _several(_NAME)),
         **dict.fromkeys(("power_pins", "ground_pins"), _several(_name(r"[\w!]+"))),
         "clock_buffers": _several(_NAME),
+        "max_fanout": _whole,
         "filler_cells": _several(_PATTERN),
         "rail": _row(_NAME, real_number),
         "straps": _STRAPS,

@@ -9,8 +9,10 @@ from typing import Any
 
 from dexgen.errors import BadInput
 from dexgen.flows.asic.description import Files
+from dexgen.flows.asic.liberty import read_liberty
 from dexgen.flows.asic.macros import CONSTANTS, Macro
 from dexgen.flows.asic.platforms import Platform
+from dexgen.support.folder import Content
 
 _NEEDED = (
     *("site", "core_margin_um", "filler_cells", "clock_buffers"),
@@ -39,6 +41,14 @@ def _chosen(platform: Platform, needed: Iterable[str], optional: Iterable[str]) 
 
 def layout_settings(platform: Platform) -> dict[str, Any]:
     return _chosen(platform, _NEEDED, _OPTIONAL) | {"corners": platform.corners, "dont_use": sorted(platform.excluded)}
+
+
+def cells_at(platform: Platform, corner: str) -> Content:
+    """The cells' Liberty, with the platform's `max_fanout`, if it has one, in place of the library's default."""
+    liberty = platform.liberty_at(corner)
+    if "max_fanout" not in platform.layout:
+        return liberty
+    return re.sub(r"(?<=default_max_fanout)\s*:[^;]*", f" : {platform.need('max_fanout')}", read_liberty(liberty).text)
 
 
 def power_grid_script(platform: Platform) -> str:

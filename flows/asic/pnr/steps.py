@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from dexgen.constraints import clock_tree_sdc, render
 from dexgen.flows.asic.liberty import read_liberty
-from dexgen.flows.asic.pnr.settings import layout_settings, macro_files, power_grid_script, tcl
+from dexgen.flows.asic.pnr.settings import cells_at, layout_settings, macro_files, power_grid_script, tcl
 from dexgen.flows.asic.roles import Roles
 from dexgen.flows.asic.synthesis import Netlist
 from dexgen.flows.asic.timing import ROUNDING_NS, metrics
@@ -77,7 +77,7 @@ class Layout:
         files: dict[str, Content] = {}
         for corner in corners:
             texts = dict.fromkeys(macro.liberty[corner] for macro in self.netlist.macros.values())
-            files[f"{corner}/cells.lib"] = self.netlist.platform.liberty_at(corner)
+            files[f"{corner}/cells.lib"] = cells_at(self.netlist.platform, corner)
             files |= {f"{corner}/macro_{number}.lib": text for number, text in enumerate(texts)}
         return files
 

@@ -59,22 +59,27 @@ section("quantization-resnet", *NEEDS)(partial(classifier, resnet18))
 section("quantization-vit", *NEEDS)(partial(classifier, vit, mean=0.5, deviation=0.5))
 
 
-@section("quantization-minilm", hub)
-def minilm() -> Figures:
-    """On sentences of Python's own help, every second one for the ranges."""
+def sentences() -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those of Python's own help as MiniLM's inputs: every second one for the ranges, and the others."""
     from tokenizers import Tokenizer
 
     text = " ".join(" ".join(topics.values()).split())
-    sentences = list(dict.fromkeys(re.findall(r"[A-Z][a-z][A-Za-z ,'-]{40,200}\.", text)))[: 2 * SENTENCES]
+    found = list(dict.fromkeys(re.findall(r"[A-Z][a-z][A-Za-z ,'-]{40,200}\.", text)))[: 2 * SENTENCES]
     tokenizer = Tokenizer.from_file(str(download(MINILM, "tokenizer.json")))
     tokenizer.enable_padding(length=TOKENS)
     tokenizer.enable_truncation(TOKENS)
     fields = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
-    coded = tokenizer.encode_batch(sentences)
+    coded = tokenizer.encode_batch(found)
     typical, unseen = (
         {name: np.array([getattr(each, field) for each in coded[half::2]]) for name, field in fields.items()}
         for half in range(2)
     )
+    return typical, unseen
+
+
+@section("quantization-minilm", hub)
+def minilm() -> Figures:
+    typical, unseen = sentences()
     *states, figures = measure(download(MINILM, "onnx/model.onnx"), typical, unseen)
     a, b = ((tokens * unseen["attention_mask"][..., None]).sum(axis=1) for tokens in states)
     return figures | {"cosine": float(((a * b).sum(1) / np.sqrt((a * a).sum(1) * (b * b).sum(1))).mean())}

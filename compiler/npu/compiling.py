@@ -46,13 +46,18 @@ def compile_graph(
     npu: Npu,
     memory: Memory = Memory(),  # noqa: B008  It is frozen.
     approximations: Mapping[str, Approximation] | None = None,
+    *,
+    fold: bool = True,
+    depthwise: bool = True,
+    cascading: bool = True,
 ) -> Compiled:
     """`static` for `npu`, scheduled and bounded for `memory`. It is exact but for `approximations`, by layer name.
 
+    The switches are those of `lower` and `schedule`, and show what each gains.
     Raises `BadInput` if the SRAM is too small, and says how much is needed.
     """
-    lowered = lower(static, npu, approximations)
-    scheduled = schedule(lowered.segments, lowered.shared, npu, memory)
+    lowered = lower(static, npu, approximations, fold=fold, depthwise=depthwise)
+    scheduled = schedule(lowered.segments, lowered.shared, npu, memory, cascading)
     programs = tuple(map(relocated, scheduled.programs))
     bounds = tuple(bound(program, npu, memory) for program in programs)
     shared_bytes = aligned(scheduled.arena_bytes)

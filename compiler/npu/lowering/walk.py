@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from dexgen.compiler.geometry import Shape
 from dexgen.compiler.npu.lowering.builder import Builder, image_for
 from dexgen.compiler.npu.lowering.elementwise import lower_binary
+from dexgen.compiler.npu.lowering.hoisting import hoisted
 from dexgen.compiler.npu.lowering.layers import is_raw, lower_layer
 from dexgen.compiler.npu.lowering.lowered import Approximation, Lowered, Placement, Segment
 from dexgen.compiler.npu.lowering.movement import lower_movement
@@ -199,7 +200,7 @@ class Walk:
             self._place(name, value if image and image.storage in self._written else builder.copy(value, order))
         if builder.stages:
             self._written.update(stage.output.storage for stage in builder.stages)
-            self._steps.append(tuple(builder.stages))
+            self._steps.append(hoisted(builder.stages))
             builder.stages = []
             self._inputs.append([])
             self._outputs.append([])

@@ -128,7 +128,9 @@ def blocks_of(npu: Npu, part: Part, chunks: int, tile: int = 0) -> list[Part]:
     most = tile or (npu.tile if chunks > 1 else MOST_PIXELS)
     if part.pixels <= most:
         return [part] if part.pixels else []
-    return list(part.blocks(*block_shape(len(part.rows), len(part.columns), most)))
+    first, *others = part.blocks(*block_shape(len(part.rows), len(part.columns), most))
+    # Weights can be loaded behind the first block and the last, so a short one goes between them.
+    return [first, *sorted(others, key=lambda block: block.pixels)] if chunks > 1 else [first, *others]
 
 
 def source_box(part: Part, chunk: Chunk) -> Box:

@@ -222,7 +222,7 @@ class Tilings:
         outline, stage, npu = self._outline, self._outline.stage, self._outline.npu
         largest, sets = max(outline.set_bytes), len(outline.sets)
         chunked = [
-            size for part in (12, 32) if (size := max(1, self._room // part // npu.groups // npu.beat) * npu.beat)
+            size for part in (24, 48) if (size := max(1, self._room // part // npu.groups // npu.beat) * npu.beat)
         ]
         if desperation == 2:
             for most, copies in itertools.product({*chunked, npu.beat, npu.beat // 4, 1}, (2, 8)):

@@ -24,12 +24,13 @@ from dexgen.hdl import (
 )
 
 
-@module("dexgen_credit_queue_{depth}x{width}")
-def credit_queue(depth: int, width: int) -> Processes:
+@module(lambda depth, width, late: f"dexgen_credit_queue_{depth}x{width}{'_late' * late}")
+def credit_queue(depth: int, width: int, late: bool = False) -> Processes:
     """First in, first out, in latches. reserve takes a credit, which has_credit must show, for one later push.
 
     An item is offered on pop from the clock after its push, and its credit shows in the clock after its pop. While the
-    queue is empty, pop's data is zero. push's valid must settle before clk falls.
+    queue is empty, pop's data is zero. push's valid must settle before clk falls, unless the name ends in
+    `late`: then the write latch opens on every clock.
     """
     clk, clear, reserve, has_credit = port_in("clk"), port_in("clear"), port_in("reserve"), port_out("has_credit")
     push, pop = bundle_in("push", Flow(data=width)), bundle_out("pop", Stream(data=width))
@@ -37,7 +38,7 @@ def credit_queue(depth: int, width: int) -> Processes:
     after_head = alias("after_head", bits(head)[-1] + bits(head)[:-1])
     after_tail = alias("after_tail", bits(tail)[-1] + bits(tail)[:-1])
     credits, popped = wire("credits", depth.bit_length()), wire("popped")
-    master = instance("master", write_latch(width), clk=clk, enable=push.valid, d=push.data).q
+    master = instance("master", write_latch(width), clk=clk, enable=1 if late else push.valid, d=push.data).q
     drive(pop.data, one_of("read", reads, latch_rows("row", clk, writes, [master] * depth)))
 
     @always_comb

@@ -5,6 +5,7 @@ from __future__ import annotations
 from myhdl import always_comb
 
 from dexgen.blocks.adders import full_adders
+from dexgen.blocks.select import inverted_pair
 from dexgen.blocks.tree import word_adder
 from dexgen.hdl import (
     Bits,
@@ -68,7 +69,7 @@ def multiply_add(width: int, by: int, addend_bits: int, total: int) -> Processes
     once, twice = alias("once", bits(factor).sign_extended(row_bits)), _ONE + bits(inverted)[:-1]
     terms = []
     for i, (minus, one, not_two) in enumerate(zip(*(bits(coded[name]) for name in _DIGITS), strict=True)):
-        ones = instance(f"ones_{i}", _row_of_ones(row_bits), once=once, inverted=inverted, minus=minus, one=one).not_row
+        ones = inverted_pair(f"ones_{i}", minus + one, [inverted, once])
         terms.append(
             instance(f"twos_{i}", _row_with_twos(row_bits), not_row=ones, not_twice=twice, not_two=not_two).row
         )
@@ -127,23 +128,9 @@ def _recoder(digits: int) -> Processes:
     return [decode]
 
 
-# A row is two gates a bit. They are modules of their own because synthesis, given both, makes three.
-@module("dexgen_row_of_ones_{width}")
-def _row_of_ones(width: int) -> Processes:
-    """The complement of: once for a digit of 1, inverted for one of -1, and otherwise zero."""
-    once, inverted, not_row = port_in("once", width), port_in("inverted", width), port_out("not_row", width)
-    minus, one = (alias(f"{name}_lines", bits(port_in(name)) * width) for name in ("minus", "one"))
-
-    @always_comb
-    def choose() -> None:
-        not_row.next = ~((minus & inverted) | (one & once))
-
-    return [choose]
-
-
 @module("dexgen_row_with_twos_{width}")
 def _row_with_twos(width: int) -> Processes:
-    """That row, or twice the factor for a digit of 2. The inputs are all complements."""
+    """A row for the digits -1 to 1, or twice the factor for 2. The inputs are all complements."""
     not_row, not_twice, row = port_in("not_row", width), port_in("not_twice", width), port_out("row", width)
     not_two = alias("not_two_lines", bits(port_in("not_two")) * width)
 

@@ -158,15 +158,21 @@ def priority(name: str, valid: Wiring) -> Instance:
     return instance(name, _priority(len(valid)), valid=valid)
 
 
-def rotated(name: str, amount: Wiring, word: Wiring) -> Net:
-    """Place a rotator of a power of two of bytes: byte j is byte j + `amount` of `word`."""
-    return instance(name, _rotator(len(amount)), amount=amount, word=word).rotated
+def inverted_pair(name: str, lines: Wiring, pair: Sequence[Wiring]) -> Net:
+    """The complement of `one_of` for two words, at one gate a bit.
+
+    It is a module of its own, because synthesis makes half as much again of it when it can see the next gate too.
+    """
+    return instance(name, _inverted_pair(len(pair[0])), lines=lines, a=pair[0], b=pair[1]).y
 
 
-@module("dexgen_byte_rotator_{levels}")
-def _rotator(levels: int) -> Processes:
-    level = bits(port_in("word", 8 << levels))
-    for i, line in enumerate(bits(port_in("amount", levels))):
-        level = bits(choice(f"by_{1 << i}", line, level, level[8 << i :] + level[: 8 << i]))
-    drive(port_out("rotated", len(level)), level)
-    return []
+@module("dexgen_inverted_pair_{width}")
+def _inverted_pair(width: int) -> Processes:
+    a, b, y = port_in("a", width), port_in("b", width), port_out("y", width)
+    first, second = (alias(f"line_{i}", line * width) for i, line in enumerate(bits(port_in("lines", 2))))
+
+    @always_comb
+    def choose() -> None:
+        y.next = ~((a & first) | (b & second))
+
+    return [choose]

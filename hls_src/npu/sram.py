@@ -7,7 +7,8 @@ from myhdl import always_comb
 from dexgen.blocks.decode import decode, index_bits, span
 from dexgen.blocks.memory import ram
 from dexgen.blocks.pipeline import pipeline, registered
-from dexgen.blocks.select import choice, masked, one_of, priority, rotated
+from dexgen.blocks.rotator import rotated
+from dexgen.blocks.select import choice, masked, one_of, priority
 from dexgen.hdl import (
     Bits,
     Processes,
@@ -85,7 +86,7 @@ def sram(npu: Npu) -> Processes:
     to_banks, from_banks, offset = wire("to_banks", place_bits), wire("from_banks", place_bits), asked.offset
     columns = span("columns", address[:column_bits], asked.count, 2 * word)
     wrapped = bits(decode("wrapped", address[index_bits(npu.bank_bytes) : column_bits], npu.banks, "below"))
-    parts = words(bits(rotated("write_rotator", to_banks, data)) * 2, 8 * npu.bank_bytes)
+    parts = words(rotated("write_rotator", to_banks, data) * 2, 8 * npu.bank_bytes)
     bank, found = ram(npu.sram_bytes // (2 * word), 8 * npu.bank_bytes), Bits()
     for i, lines in enumerate(words(columns, npu.bank_bytes)):
         enable = instance(f"control_{i}", _bank_control(len(lines)), works=works, lines=lines).enable

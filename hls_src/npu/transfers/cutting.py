@@ -11,7 +11,6 @@ from dexgen.blocks.storage import gated_register
 from dexgen.hdl import (
     Flow,
     Processes,
-    alias,
     bits,
     bundle_in,
     bundle_out,
@@ -39,7 +38,7 @@ def burst_cutter(npu: Npu, depth: int) -> Processes:
     burst, part = bundle_in("burst", bursts(npu)), bundle_out("part", parts(npu))
     given, takes, steps, pops, later = join(burst.fields.values()), *map(wire, ("takes", "steps", "pops", "later"))
     head = {name: wire(f"head_{name}", width) for name, width in bursts(npu).fields.items()}
-    waiting = instance("waiting", credit_queue(depth, len(given)), clk=clk, clear=clear, reserve=takes)
+    waiting = instance("waiting", credit_queue(depth, len(given), late=True), clk=clk, clear=clear, reserve=takes)
     connect(source_of(Flow(data=len(given)), valid=takes, data=given), waiting.push)
     connect(pops, waiting.pop.ready)
     drive(
@@ -81,31 +80,19 @@ def burst_cutter(npu: Npu, depth: int) -> Processes:
 
 @module("dexgen_npu_beat_counter", flatten=True)
 def beat_counter(npu: Npu) -> Processes:
-    """Steps through the beats of the bus that hold count bytes from lane on. lines has one for each beat of a word."""
-    clk, clear, step, last = port_in("clk"), port_in("clear"), port_in("step"), port_out("last")
-    lane, count = port_in("lane", index_bits(npu.word_bytes)), port_in("count", npu.word_bytes.bit_length())
-    lines, beat_bits = port_out("lines", npu.word_bytes // npu.bus_bytes), index_bits(npu.bus_bytes)
-    start, stop = widened(lane, len(count)), wire("stop", len(count))
-    beat, passed, following = (wire(name, len(count) - beat_bits) for name in ("beat", "passed", "following"))
-    first, covered = alias("first", bits(start)[beat_bits:]), alias("covered", constant(0, beat_bits) + following)
-    drive(lines, decode("beat_line", beat, len(lines)))
-    unused(bits(start)[:beat_bits])
-
-    @always_comb
-    def add() -> None:
-        stop.next = start + count
-        beat.next = first + passed
-        following.next = first + passed + 1
-
-    @always_comb
-    def compare() -> None:
-        last.next = covered >= stop
+    """Steps through a word's beats, from the one that has byte lane, up to a step with last. lines has one for each."""
+    clk, clear, step, last = map(port_in, ("clk", "clear", "step", "last"))
+    lane, beat_bits = bits(port_in("lane", index_bits(npu.word_bytes))), index_bits(npu.bus_bytes)
+    lines, later = port_out("lines", npu.word_bytes // npu.bus_bytes), wire("later")
+    first = decode("first_beat", lane[beat_bits:] + constant(0, 1), len(lines))
+    shifted = constant(0, 1) + bits(lines)[:-1]
+    following = instance("following", gated_register(len(lines)), clk=clk, enable=step, d=shifted).q
+    drive(lines, choice("this_beat", later, first, following))
+    unused(lane[:beat_bits])
 
     @always(clk.posedge)
     def follow() -> None:
-        if clear or (step and last):
-            passed.next = 0
-        elif step:
-            passed.next = passed + 1
+        if clear or step:
+            later.next = not clear and not last
 
-    return [add, compare, follow]
+    return [follow]

@@ -180,7 +180,9 @@ def fetcher(npu: Npu) -> Processes:
     written = masked("written", beat.valid, beat.data)
     port = source_of(MemoryPort(depth, npu.bus), enable=enable, write=beat.valid, address=address, d=written, q=found)
     instance("commands", single_port(depth, npu.bus), clk=clk, port=port)
-    unused(arriving[0], asker.ready, reader.ready, *(bits(net)[:_UNIT_BITS] for net in (network, size, program)))
+    unused(
+        beat.last, arriving[0], asker.ready, reader.ready, *(bits(net)[:_UNIT_BITS] for net in (network, size, program))
+    )
     all_settled = 2**count - 1
 
     @always_comb

@@ -25,7 +25,7 @@ def manager_bus(npu: Npu) -> Axi4:
 
 
 def read_beats(npu: Npu) -> Flow:
-    return Flow(data=npu.bus)
+    return Flow(data=npu.bus, last=1)
 
 
 def bursts(npu: Npu) -> Stream:

@@ -9,6 +9,7 @@ from dexgen.blocks.select import masked
 from dexgen.blocks.storage import gated_register
 from dexgen.hdl import (
     Processes,
+    alias,
     bits,
     bundle_in,
     bundle_out,
@@ -44,19 +45,19 @@ def load_engine(npu: Npu) -> Processes:
     part = instance("cutter", burst_cutter(npu, npu.bursts_in_flight), clk=clk, clear=clear, burst=burst).part
     connect(completes, part.ready)
     place = picked(part, "lane", "count")
-    beats = instance("beats", beat_counter(npu), clk=clk, clear=clear, step=beat.valid, **place)
+    beats = instance("beats", beat_counter(npu), clk=clk, clear=clear, step=beat.valid, last=completes, lane=part.lane)
     for i, (load, q) in enumerate(
         zip(bits(masked("loads", beat.valid, beats.lines)), words(write.data, npu.bus), strict=True)
     ):
         instance(f"beat_{i}", gated_register(npu.bus), clk=clk, enable=load, d=beat.data, q=q)
     held = registered("held", clk, completes, place | picked(part, "address", "ends_command"))
     drive(join([write.address, write.count, write.offset]), join([held.address, constant(0, 1), held.count, held.lane]))
-    last, expecting = beats.last, part.valid
+    fills_word, expecting = alias("fills_word", bits(beats.lines)[-1]), part.valid
     unused(part.ends_burst)
 
     @always_comb
     def report() -> None:
-        completes.next = beat.valid and last
+        completes.next = beat.valid and (beat.last or fills_word)
         has_room.next = write.ready or not write.valid
         finished.next = write.valid and write.ready and held.ends_command
         quiet.next = not expecting and not write.valid

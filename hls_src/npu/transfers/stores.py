@@ -61,7 +61,7 @@ def store_engine(npu: Npu) -> Processes:
 
     passed = source_of(bursts(npu), valid=takes, ready=has_room, **burst.fields)
     part = instance("cutter", burst_cutter(npu, BURSTS_AHEAD), burst=passed, **clocked).part
-    unanswered = instance("unanswered", credit_queue(npu.bursts_in_flight, 1), reserve=takes, **clocked)
+    unanswered = instance("unanswered", credit_queue(npu.bursts_in_flight, 1, late=True), reserve=takes, **clocked)
     connect(source_of(Flow(data=1), valid=takes, data=burst.ends_command), unanswered.push)
     connect(answered, unanswered.pop.ready)
     connect(reads, part.ready)
@@ -79,11 +79,13 @@ def store_engine(npu: Npu) -> Processes:
     connect(pops, ahead.pop.ready)
     drive(join([*head.values(), beat.valid]), bits(ahead.pop.data) + ahead.pop.valid)
 
-    beats = instance("beats", beat_counter(npu), step=sends, lane=head["lane"], count=head["count"], **clocked)
+    beats = instance("beats", beat_counter(npu), step=sends, last=pops, lane=head["lane"], **clocked)
     strobes = span("strobes", head["lane"], head["count"], npu.word_bytes)
     drive(beat.data, one_of("chosen_data", beats.lines, words(head["data"], npu.bus)))
     drive(beat.strb, one_of("chosen_strobes", beats.lines, words(strobes, npu.bus_bytes)))
-    has_part, has_credit, last, ends_burst = part.valid, ahead.has_credit, beats.last, head["ends_burst"]
+    after = bits(strobes)[npu.bus_bytes :: npu.bus_bytes] + constant(0, 1)
+    more = one_of("more_strobes", beats.lines, list(after))
+    has_part, has_credit, ends_burst = part.valid, ahead.has_credit, head["ends_burst"]
     may_send, expecting, ends_command = unanswered.has_credit, unanswered.pop.valid, unanswered.pop.data
 
     @always_comb
@@ -93,8 +95,8 @@ def store_engine(npu: Npu) -> Processes:
         read.valid.next = has_part and has_credit
         reads.next = has_part and has_credit and read.ready
         sends.next = beat.valid and beat.ready
-        pops.next = beat.valid and beat.ready and last
-        beat.last.next = last and ends_burst
+        pops.next = beat.valid and beat.ready and not more
+        beat.last.next = ends_burst and not more
         finished.next = answered and ends_command
         quiet.next = not expecting
 

@@ -97,14 +97,14 @@ def transfers(npu: Npu) -> Processes:
     )
 
     ports = picked(regions, "network_address", "network_size") | {"program_offset": program, "length": lengths}
-    ports |= {"beat": source_of(read_beats(npu), valid=for_fetcher, data=bus.rdata), "beat_id": bus.rid}
+    ports |= {"beat": source_of(read_beats(npu), valid=for_fetcher, data=bus.rdata, last=bus.rlast), "beat_id": bus.rid}
     ports |= {"computes": bundle_out("command", COMMAND), "outside": outside, "start": start, "running": running}
     fetch = instance("fetcher", fetcher(npu), **ports, **clocked)
     ports = {"running": running, "regions": regions, "finished": source_of(COUNTS, **counts), **clocked}
     load_walk = instance("load_walker", transfer_walker(npu, False), command=fetch.loads, **ports)
     store_walk = instance("store_walker", transfer_walker(npu, True), command=fetch.stores, **ports)
 
-    ports = {"beat": source_of(read_beats(npu), valid=for_load, data=bus.rdata), "has_room": bus.rready}
+    ports = {"beat": source_of(read_beats(npu), valid=for_load, data=bus.rdata, last=bus.rlast), "has_room": bus.rready}
     ports["write"] = bundle_out("load_write", sram_write(npu))
     load = instance("load_engine", load_engine(npu), burst=load_walk.burst, **ports, **clocked)
     beat = sink_of(write_beats(npu), **{name: bus[f"w{name}"] for name in write_beats(npu).widths})
@@ -124,7 +124,7 @@ def transfers(npu: Npu) -> Processes:
     connect(may_read, fetch.request.ready)
     connect(may_load, load_walk.request.ready)
     drive(bus.bready, constant(1, 1))
-    unused(bus.bid, bus.rlast)
+    unused(bus.bid)
 
     count_bits = npu.bus_bytes.bit_length()
     drive(port_out("bytes_read", count_bits), constant(0, count_bits - 1) + arrives)

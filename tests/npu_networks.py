@@ -15,9 +15,9 @@ SMALL = Npu(16, 16, tile=6, requantizers=2, sram_kib=16)
 DESIGNS = [SMALL, Npu(8, 3, 8, 4, 2, 16, 64), Npu(32, 20, sram_kib=24, coding="twos-complement"), Npu(sram_kib=16)]
 
 
-def run(static, feed, npu):
+def run(static, feed, npu, **switches):
     """Compile, check for hazards, simulate, and compare with the graph's reference."""
-    compiled = compile_graph(static, npu)
+    compiled = compile_graph(static, npu, **switches)
     check_compiled(compiled)
     binary = compiled.binary
     arena = np.zeros(binary.arena_bytes, np.uint8)

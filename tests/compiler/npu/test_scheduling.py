@@ -12,6 +12,7 @@ from npu_networks import DESIGNS, SMALL, convolve, doubled, run
 from dexgen.compiler.npu import scheduling
 from dexgen.compiler.npu.compiling import compile_graph
 from dexgen.compiler.npu.scheduling.cascades import Cascade
+from dexgen.compiler.npu.scheduling.tiling import Reload, Tilings
 from dexgen.compiler.operators.arithmetic import concatenating
 from dexgen.compiler.operators.pooling import MaxPool, reducing
 from dexgen.compiler.quantization import NO_LIMITS
@@ -76,10 +77,26 @@ def test_every_way_to_schedule_gives_the_reference(monkeypatch):
         return steps
 
     monkeypatch.setattr(scheduling, "search", recording)
-    for seed, recipe in enumerate([long_windows, *[branching] * 15, wide_filters]):
+    for seed, recipe in enumerate([long_windows, *[branching] * 7, wide_filters]):
         build = Builder(npu := DESIGNS[seed % len(DESIGNS)], np.random.default_rng(seed))
         run(recipe(build), build.feed, npu)
-    assert set(ways) == {"cascade", "repeated", "ONCE", "EACH_TILE", "EACH_BLOCK", "EACH_PIXEL"}
+    assert set(ways) >= {"cascade", "repeated", "ONCE", "EACH_PIXEL"}
+
+
+@pytest.mark.parametrize("reload", list(Reload))
+def test_every_tiling_gives_the_reference(monkeypatch, reload):
+    options, chosen = Tilings.options, []
+
+    def only(self, resident, _):
+        found = [each for level in range(3) for each in options(self, resident, level) if each[0].reload == reload]
+        chosen.extend(found)
+        return found
+
+    monkeypatch.setattr(Tilings, "options", only)
+    build = Builder(SMALL, np.random.default_rng(1))
+    x = build.input(build.image_shape(24, (12, 9)))
+    run(make_static(build.graph(convolve(build, x, 20))), build.feed, SMALL, cascading=False)
+    assert chosen
 
 
 @pytest.mark.parametrize("npu", [*DESIGNS[1:3], Npu(), Npu(128, 64, sram_kib=4096)], ids=lambda npu: str(npu.groups))

@@ -98,12 +98,12 @@ class Tiling:
     def _by_pixel(self) -> bool:
         return self.reload == Reload.EACH_PIXEL
 
-    def _chunk_bytes(self, sweep: Sweep) -> int:
-        """At most, of the constants of one compute."""
+    def _chunk_bytes(self, sweep: Sweep) -> tuple[int, int]:
+        """Of the constants of its largest compute, at most, and of all its chunks."""
         npu = self.tiles.outline.npu
-        chunks = chunks_in(npu, sweep, self.most)
+        sizes = [weight_bytes(npu, chunk) for chunk in chunks_in(npu, sweep, self.most)]
         others = constant_bytes(npu, sweep) - weight_bytes(npu, chunks_in(npu, sweep, 1 << 40)[0])
-        return max(weight_bytes(npu, chunk) for chunk in chunks) + others if sweep.filters else 0
+        return (max(sizes) + others, sum(sizes) + others) if sweep.filters else (0, 0)
 
     def _slots(self, resident: Collection[Storage]) -> dict[Image, tuple[int, int]]:
         """The size and number of the buffers for each image that is not in the SRAM."""
@@ -130,9 +130,8 @@ class Tiling:
         work = work._replace(clocks=work.clocks + DRAIN_CLOCKS)
         sets, largest = len(outline.sets), max(outline.set_bytes)
         chunks = max(outline.chunk_count(sweep, self.most) for sweep, _ in outline.kinds)
-        chunk = max(self._chunk_bytes(sweep) for sweep, _ in outline.kinds)
-        held, weights = min(self.batch * max(largest, chunk * chunks), outline.constant_bytes + sets * chunk), 0.0
-        held = min(held, outline.constant_bytes) if chunks == 1 else held
+        chunk, chunked = map(max, zip(*(self._chunk_bytes(sweep) for sweep, _ in outline.kinds), strict=True))
+        held = min(self.batch * max(largest, chunked), outline.constant_bytes + sets * max(chunked - largest, 0))
         pixels = max(sweep.rows * sweep.columns for sweep, _ in outline.kinds)
         blocks = pixels if self._by_pixel else count * math.ceil(pixels / count / outline.npu.tile)
         batches = -(-sets // self.batch) if self.reload == Reload.ONCE else 1

@@ -94,8 +94,9 @@ def test_every_tiling_gives_the_reference(monkeypatch, reload):
 
     monkeypatch.setattr(Tilings, "options", only)
     build = Builder(SMALL, np.random.default_rng(1))
+    build.channels_last = True
     x = build.input(build.image_shape(24, (12, 9)))
-    run(make_static(build.graph(convolve(build, x, 20))), build.feed, SMALL, cascading=False)
+    run(make_static(build.graph(convolve(build, x, 32))), build.feed, SMALL, cascading=False)
     assert chosen
 
 

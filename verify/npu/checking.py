@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 _REGISTER_CLOCKS = 120  # About what the accesses around a run take.
 _WAVEFORM_CLOCKS = 3000
+_FAVOURED, _TURNS = ("resets", "errors"), 2  # These gain most from another bus model, and from X.
 
 
 @dataclass
@@ -47,18 +48,20 @@ def clocks_of(episode: Sequence[Case]) -> int:
 
 
 def sample(episodes: Sequence[Episode], clocks: int, rng: np.random.Generator) -> list[Episode]:
-    """Episodes from each suite in turn, with stalls if it has any, for about `clocks` in all, and one at least."""
+    """Episodes from each suite in turn, those with stalls first, for about `clocks` in all, or else one reset."""
     suites = defaultdict(list)
     for index in rng.permutation(len(episodes)).tolist():
         if clocks_of(episodes[index]) < clocks // 4:
             suites[episodes[index][0].suite].append(episodes[index])
-    queues = (sorted(suites[name], key=lambda episode: not episode[0].run.stall_percent) for name in sorted(suites))
+    stalled_first = {name: sorted(own, key=lambda each: not each[0].run.stall_percent) for name, own in suites.items()}
+    queues = [stalled_first.pop(name, []) for name in _FAVOURED]
+    queues = [queue[turn::_TURNS] for turn in range(_TURNS) for queue in queues] + list(stalled_first.values())
     chosen = []
     for episode in filter(None, itertools.chain.from_iterable(itertools.zip_longest(*queues))):
         if clocks_of(episode) <= clocks:
             chosen.append(episode)
             clocks -= clocks_of(episode)
-    return chosen or [min((episode for episode in episodes if episode[-1].results), key=clocks_of)]
+    return chosen or [min((episode for episode in episodes if episode[0].run.reset), key=clocks_of)]
 
 
 def _shares(episodes: Sequence[Episode], count: int) -> list[list[Episode]]:

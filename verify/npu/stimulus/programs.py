@@ -95,8 +95,12 @@ def program_of(
     computes, sram, used = work
     spare = min(spare, npu.sram_bytes - used) * bool(transfers)
     room = npu.sram_bytes - used - spare
-    first = anywhere(rng, room)
-    base, spare_base = (first, first + used) if rng.random() < 0.5 else (first + spare, first)
+    base = anywhere(rng, (room + spare) // npu.groups) * npu.groups  # Weights keep their alignment.
+    gaps = [(start, end - spare) for start, end in ((0, base), (base + used, npu.sram_bytes)) if end - start >= spare]
+    if not gaps:
+        base, gaps = 0, [(used, used + room)]
+    first, last = gaps[rng.integers(len(gaps))]
+    spare_base = first + anywhere(rng, last - first)
     constants = sram[:used].tobytes() + rng.bytes(spare)
     scratch = 2 * spare
     arena = rng.bytes(scratch + used + spare + int(rng.integers(2)))

@@ -12,7 +12,7 @@ from dexgen.npu.commands import Program
 from dexgen.npu.registers import ALIGNMENT
 from dexgen.npu.shape import BURST_BEATS, Memory, Npu
 
-MARGIN = 0.03
+MARGIN = 0.02
 MARGIN_CLOCKS = 32
 _CLOCKS = Counts._fields.index("clocks")
 
@@ -21,14 +21,19 @@ def bound(program: Program, npu: Npu, memory: Memory) -> Profile:
     """The slowest run with all planes in every beat, with a margin added to its commands' clocks.
 
     Where the regions lie decides where bursts are cut, so the run is made for each place that they can have in a
-    burst. Fewer planes can still take longer: a command that ends early lets another take the bus or the SRAM's port
-    ahead of a more urgent one. The margin for that is `MARGIN` of the clocks, one latency and `MARGIN_CLOCKS`. It is
-    tested, by a search for such inputs, and not proved. Raises `CheckFailed` if the program would wait for ever.
+    burst. Fewer planes or a faster memory can still take longer. A transfer's access to the SRAM may then delay a
+    compute, where before it fell in a spare clock, so each adds a clock. And a command that ends early may let another
+    take the bus ahead of a more urgent one, which adds `MARGIN` of the clocks, one latency and `MARGIN_CLOCKS`.
+
+    The margin is tested, by a search for such cases, and not proved.
+    Raises `CheckFailed` if the program would wait for ever.
     """
     starts = range(0, BURST_BEATS * npu.bus_bytes, ALIGNMENT)
     runs = (Timer(program, npu, memory, addresses=(start, start)).run() for start in starts)
     slowest = max(runs, key=lambda profile: profile.clocks)
     shares = np.concatenate(slowest.shares)
     shares[:, _CLOCKS] += np.diff(np.ceil(MARGIN * shares[:, _CLOCKS].cumsum()).astype(np.int64), prepend=0)
+    moves = np.concatenate([program.loads, program.stores])
+    shares[len(program.computes) :, _CLOCKS] += moves["runs"] * ((moves["run"] - 2) // npu.word_bytes + 2)
     shares[:1, _CLOCKS] += memory.latency + MARGIN_CLOCKS
     return replace(slowest, shares=Lists(*np.split(shares, np.cumsum(program.counts[:2]))))

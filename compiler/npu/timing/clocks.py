@@ -19,6 +19,7 @@ _LOAD_DATA = len(fetcher.ORDER)
 OPENING_CLOCKS, CLOSING_CLOCKS = 1, 2
 """In which the settings are checked, and in which the end is found and `busy` falls."""
 STUCK = -1
+_integer: Any = np.int64
 
 
 class Machine(NamedTuple):
@@ -62,7 +63,9 @@ def run(
     d, g, a, o, loader, storer, rings, m = machine
     compute_count, load_count, store_count = len(computes) - 1, len(loads) - 1, len(stores) - 1
     first_store, shares = compute_count + load_count, log.shares
-    now, moved, computing, transferring = OPENING_CLOCKS, 0, True, True
+    # A bare constant would have Numba compile each function that it reaches a second time.
+    now, load_data = _integer(OPENING_CLOCKS), _integer(_LOAD_DATA)
+    moved, computing, transferring = 0, True, True
     while d.finished < compute_count or loader.finished < load_count or storer.finished < store_count:
         computed, loaded, stored = d.finished, loader.finished, storer.finished
         compute, load, store, pieces = d.taken, loader.taken, storer.taken, g.issued
@@ -105,9 +108,9 @@ def run(
         load_starts, beats = transfers.walk(loader, inward, shape, load_met, may_load)
         store_starts, _ = transfers.walk(storer, outward, shape, store_met, may_store)
         if beats:
-            memory.ask(m, now, beats, _LOAD_DATA)
+            memory.ask(m, now, beats, load_data)
             shares[compute_count + load, _BYTES_READ] += beats * shape.bus_bytes
-        transfers.load(loader, shape, load_write != 0, owner == _LOAD_DATA)
+        transfers.load(loader, shape, load_write != 0, owner == load_data)
         reading_for = first_store + storer.commands_cut
         store_read = transfers.store(storer, shape, now, store_reads, sends, answered)
 
@@ -138,7 +141,7 @@ def run(
             log.ends[compute_count + loaded] = now
         if storer.finished > stored:
             log.ends[first_store + stored] = now
-    return now
+    return int(now)
 
 
 @inner

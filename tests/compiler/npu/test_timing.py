@@ -9,7 +9,7 @@ from dexgen.compiler.npu.timing import Timer, bound
 from dexgen.design import Design
 from dexgen.errors import CheckFailed
 from dexgen.flows.npu.devices import open_device
-from dexgen.npu.commands import Program
+from dexgen.npu.commands import COMPUTE, TRANSFER, Program
 from dexgen.npu.design import npu_of
 from dexgen.npu.shape import Memory
 from dexgen.verify.npu.firmware import Firmware, Run
@@ -71,6 +71,24 @@ def test_fewer_planes_can_take_longer_but_never_pass_the_bound():
         assert slowest <= bound(program, NPU, memory).clocks
         slower += slowest > full
     assert slower
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_faster_memory_never_passes_the_bound(seed):
+    program, memory = random_program(NPU, seed, 6, 24).program, MEMORIES[seed % 4]
+    most = bound(program, NPU, memory).clocks
+    for width, delay in ((1, 0.9), (1.05, 1), (1.5, 0.5), (4, 1), (1, 0)):
+        faster = Memory(memory.bytes_per_clock * width, int(memory.latency * delay))
+        assert Timer(program, NPU, faster).run().clocks <= most
+
+
+def test_a_faster_memory_can_take_longer_by_crowding_the_srams_port():
+    ones = dict.fromkeys(("fan_in", "run", "taps", "digits", "tile", "begin", "end", "combine", "height"), 1)
+    addition = {"opcode": 2, **ones, "pixels": 2000, "columns": 2000, "filters": 6, "row_bytes": 6}
+    load = {"opcode": 4, "address": 8192, "run": 8192, "runs": 8}
+    program = Program(COMPUTE.records([addition]), TRANSFER.records([load]), TRANSFER.records([]))
+    slow, fast = (Timer(program, NPU, Memory(rate, 40)).run().clocks for rate in (5, 64))
+    assert 1.1 * slow < fast <= bound(program, NPU, Memory(5, 40)).clocks
 
 
 def test_a_profile_accounts_for_each_command():

@@ -32,7 +32,7 @@ class Fault(enum.IntEnum):
     """A byte holds another tensor than the one that is wanted."""
 
 
-_INVALID, _UNWRITTEN, _RACE, _OVERLAP = map(int, (Fault.INVALID, Fault.UNWRITTEN, Fault.RACE, Fault.OVERLAP))
+_INVALID, _UNWRITTEN, _RACE, _OVERLAP = map(np.int64, (Fault.INVALID, Fault.UNWRITTEN, Fault.RACE, Fault.OVERLAP))
 
 
 class State(NamedTuple):
@@ -175,6 +175,6 @@ def _write(start: int, count: int, code: int, known: Ints, state: State) -> None
 
 
 @inner
-def _note(found: Ints, fault: int, address: int, other: int) -> None:
+def _note(found: Ints, fault: np.int64, address: int, other: int) -> None:
     if not found[0]:
         found[0], found[1], found[2] = fault, address, other

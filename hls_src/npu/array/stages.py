@@ -14,6 +14,7 @@ from dexgen.hdl import (
     bits,
     bundle_in,
     bundle_out,
+    constant,
     drive,
     instance,
     module,
@@ -47,8 +48,10 @@ def stages(npu: Npu) -> Processes:
     first = registered("multiply", clk, first_loads, issue.fields)
     banks = registered("bank", clk, first_loads, {"lines": decode("steps", issue.step, STEPS)}).lines
     drive(bits(port_out("banks", STEPS)) + port_out("is_signed"), bits(banks) + first.negative)
-    begins, finishes = wire("begins"), wire("finishes")  # A plane of ones counts as a last one.
-    rules = instance("rules", step_rules(npu), first=begins, last=finishes, negative=first.negative, step=first.step)
+    # A plane of ones counts as a last one. Where no exit is tested, each plane counts as its beat's only one.
+    begins, finishes, signed = wire("begins"), wire("finishes"), wire("signed_step")
+    bounded, serial = wire("bounded"), alias("serial", constant(int(npu.serial), 1))
+    rules = instance("rules", step_rules(npu), first=begins, last=finishes, negative=signed, step=first.step)
     origin = {name: wire(f"from_{name}") for name in origins().fields}
     running, bias, stored, shifted = origin.values()
     swap_biases, stepping, reading = port_out("swap_biases"), wire("stepping"), wire("reading")
@@ -98,10 +101,15 @@ def stages(npu: Npu) -> Processes:
     drive(port_out("add", npu.groups), masked("accumulating", adding, at_work.accumulating))
 
     @always_comb
+    def bound() -> None:
+        bounded.next = settings.may_fall or settings.may_rise or not serial
+
+    @always_comb
     def mark() -> None:
         opens.next = issue.first or not issue.multiplies
-        begins.next = first.first and not first.ones
-        finishes.next = first.last or first.ones
+        begins.next = (first.first or not bounded) and not first.ones
+        finishes.next = first.last or first.ones or not bounded
+        signed.next = first.negative and (first.first or bounded)
         running.next = not first.first
         bias.next = first.first and settings.from_bias
         stored.next = first.first and not settings.from_bias and not settings.shifts
@@ -132,4 +140,4 @@ def stages(npu: Npu) -> Processes:
     def stall() -> None:
         advance.next = free or not offered
 
-    return [mark, enable, retire, stall]
+    return [bound, mark, enable, retire, stall]

@@ -6,6 +6,7 @@ two's complement, and P - D in sign-magnitude.
 With exits, an accumulator holds the upper bound s + 2**r * P after each plane r but a beat's last, and the sum s after
 that. So a plane adds 2**r times D + P if it is the first, D - P in the middle, D - 2 * P if it is the last, and D if
 it is the only one; with -D on a sign plane. Each of these is plus or minus (the tree, plus or minus P times 0, 1 or 2).
+In a pass that tests no exit every plane adds D, so that the multiple of P holds still.
 """
 
 from __future__ import annotations

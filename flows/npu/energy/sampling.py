@@ -171,11 +171,15 @@ def _baseline(replayer: Replayer) -> tuple[Floats, Floats]:
 
 
 def sample(work: Workload, replayer: Replayer, ledger: Ledger, samples: int, seed: int) -> None:
-    """Fill `ledger`. The layers share `samples` slices by their modelled energy, and each stratum gets at least 16."""
+    """Fill `ledger`. The layers share `samples` slices by their modelled energy, and each stratum gets at least 16.
+
+    A slice that is longer than `SLICE_CLOCKS` counts as several.
+    """
     strata, rng = _strata(work), np.random.default_rng(seed)
     computing = sum(stratum.size for stratum in strata if stratum.which == _COMPUTES)
     for stratum in strata:
         share = stratum.size / computing * (stratum.which == _COMPUTES)
+        share /= max(1, stratum.commands[:, 3].mean() / SLICE_CLOCKS)
         stratum.teams = [_draw(stratum, rng) for _ in range(max(_LEAST_TEAMS, round(share * samples / _TEAM)))]
     teams = sorted((team for stratum in strata for team in stratum.teams), key=lambda team: -team.clocks)
     chosen = [each for team in teams for each in team.slices]

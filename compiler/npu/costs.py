@@ -86,7 +86,7 @@ def sweep_work(
     def clocks(length: int, reads: float, least: int = 0) -> float:
         """Of one pass over all pixels: the slowest of the array, the requantizers and the SRAM's port."""
         array = max(beat if npu.serial else -(-length // npu.lanes), least)
-        return max(pixels * array + tiles * _SWAP_CLOCKS, pixels * reads + tiles * (length + _SWAP_CLOCKS))
+        return max(pixels * array + tiles * _SWAP_CLOCKS, pixels * reads + tiles * (length / 2 + _SWAP_CLOCKS))
 
     kinds, (length, reads) = set(passes), passes[-1]
     total = digits * sum(passes.count(kind) * clocks(*kind) for kind in kinds)

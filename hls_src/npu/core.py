@@ -9,7 +9,7 @@ from dexgen.npu.array.top import array
 from dexgen.npu.commands import COUNT_BITS
 from dexgen.npu.dispatcher import COMMAND, dispatcher
 from dexgen.npu.gather.top import gatherer
-from dexgen.npu.links import sram_data, sram_read, sram_write
+from dexgen.npu.links import sram_data, sram_read, sram_write, weight_data, weight_read
 from dexgen.npu.output.top import output_unit
 from dexgen.npu.shape import Npu
 
@@ -26,10 +26,11 @@ def core(npu: Npu) -> Processes:
     status = {name: port_in(name, COUNT_BITS) for name in ("loads", "stores")}
     status |= {"computes": port_out("computes", COUNT_BITS), "bad": port_out("bad"), "blocked": port_out("blocked")}
     write = bundle_out("result_write", sram_write(npu))
-    operand, gather, weight = (
+    operand, gather = (
         {"read": bundle_out(f"{name}_read", sram_read(npu)), "data": bundle_in(f"{name}_data", sram_data(npu))}
-        for name in ("operand", "gather", "weight")
+        for name in ("operand", "gather")
     )
+    weight = {"read": bundle_out("weight_read", weight_read(npu)), "data": bundle_in("weight_data", weight_data(npu))}
     idle, multiplying = port_out("idle"), port_out("multiplying")
     stall_weights, stall_inputs, stall_outputs = (
         port_out(f"stall_{name}") for name in ("weights", "inputs", "outputs")

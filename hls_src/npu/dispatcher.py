@@ -81,6 +81,7 @@ def dispatcher(npu: Npu) -> Processes:
     most |= {"mode": len(MODES) - 1, "combine": len(Combine) - 1}
     faults = [bits(command.data)[COMPUTE.used_bits :]]
     faults += [field[widths[name] :] for name, field in fields.items() if name != "x"]
+    faults.append(fields["weights"][: npu.groups.bit_length() - 1])
     x_signs = fields["x"][widths["x"] - 1 :]
     x_top, x_sign = alias("x_top", x_signs), alias("x_sign", x_signs[0] * len(x_signs))
     for name in dict.fromkeys((*most, *_NEVER_ZERO)):

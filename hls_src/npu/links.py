@@ -25,6 +25,19 @@ def sram_data(npu: Npu) -> Flow:
     return Flow(data=8 * npu.word_bytes)
 
 
+def weight_read(npu: Npu) -> Stream:
+    """The first `count` bytes of the word at `address`, a multiple of the word, and with `both` those of the next.
+
+    `weight_data` answers it `WEIGHT_LATENCY` clocks after it is taken.
+    """
+    return Stream(**_span(npu), both=1)
+
+
+def weight_data(npu: Npu) -> Flow:
+    """The two words. Bytes that were not asked for are zero, and so are all while `valid` is low."""
+    return Flow(data=16 * npu.word_bytes)
+
+
 def sram_write(npu: Npu) -> Stream:
     """Any read that is taken after it sees what it wrote."""
     return Stream(**_span(npu), data=8 * npu.word_bytes)

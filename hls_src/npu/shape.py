@@ -21,6 +21,8 @@ TABLE_ROW_BYTES = 8
 AXI_ADDRESS_BITS = 32
 READ_LATENCY = 4
 """Clocks from the edge that takes a read of the SRAM to the edge at which its data may be taken."""
+WEIGHT_LATENCY = 2
+"""The same for weights, which come straight from the banks."""
 LISTS = ("computes", "loads", "stores")
 RING_BYTES = {"computes": 2048, "loads": 1024, "stores": 1024}
 """Of each list's commands that can be fetched ahead."""
@@ -42,7 +44,7 @@ class Npu:
     groups: int = 64
     lanes: int = 64
     planes: int = 1
-    tile: int = 24
+    tile: int = 22
     requantizers: int = 8
     sram_kib: int = 384
     bus: int = 128

@@ -68,15 +68,16 @@ class _Drawer:
     def flag(self, name: str, chance: float = 0.5) -> int:
         return self.fixed.get(name, int(self.random.random() < chance))
 
-    def reserve(self, size: int) -> int:
+    def reserve(self, size: int, alignment: int = 1) -> int:
         address = self.used + self.between(0, 3)
+        address += -address % alignment
         if address + size > self.npu.sram_bytes:
             raise _FullError
         self.used = address + size
         return address
 
-    def place(self, content: NDArray[np.int64]) -> int:
-        address = self.reserve(content.size)
+    def place(self, content: NDArray[np.int64], alignment: int = 1) -> int:
+        address = self.reserve(content.size, alignment)
         self.sram[address : self.used] = content.ravel() & 255
         return address
 
@@ -168,7 +169,7 @@ class _Drawer:
             weights[:upper], biases[:upper] = 0, biases[:upper] >> bits
             weights[0, 0] = self.random.integers(-1, 2, groups)
         rows = weight_rows(self.npu, weights, biases)
-        return self.place(rows), 8 if small else min(31, bits + DIGIT_BITS * (digits - 1))
+        return self.place(rows, groups), 8 if small else min(31, bits + DIGIT_BITS * (digits - 1))
 
     def results(self, c: Mapping[str, int], bits: int) -> dict[str, int]:
         """For sums of about `bits` bits, with scales that seldom saturate, and often tie."""

@@ -132,7 +132,7 @@ def _listing(
             step.group.emit(listing, step.resident)
         owners = [command.stage for command in listing.commands]
         try:
-            allocate_sram([buffer for buffer in listing.buffers if buffer.place == Place.SRAM], npu.sram_bytes, owners)
+            allocate_sram([buffer for buffer in listing.buffers if buffer.place == Place.SRAM], npu, owners)
         except Fragmented as error:
             # The fullest step that has the buffer must leave more spare than it did.
             during = set(owners[error.buffer.first : error.buffer.last + 1])

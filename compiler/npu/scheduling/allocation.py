@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dexgen.compiler.npu.scheduling.listing import Buffer
+from dexgen.npu.shape import Npu
 
-_GRAIN = 64
-"""Bytes, in the record of when each place was last used."""
+_GRAIN = 128
+"""Bytes, in the record of when each place was last used. It is a multiple of every design's word."""
 
 
 class Fragmented(Exception):
@@ -76,12 +77,15 @@ def _longest_free(buffer: Buffer, gaps: Sequence[range], used: NDArray[np.int64]
     return min(choices, key=lambda choice: choice[0])[1]
 
 
-def allocate_sram(buffers: Sequence[Buffer], size: int, stages: Sequence[int]) -> None:
+def allocate_sram(buffers: Sequence[Buffer], npu: Npu, stages: Sequence[int]) -> None:
     """Images are packed low. Constants then go where the SRAM has been free longest, so that they can come early.
 
     Where that leaves a stage's constants no gap, they are packed high. `buffers` are in the order of their first use,
     and `stages` has that of each command. Raises `Fragmented`.
     """
+    size = npu.sram_bytes
+    for buffer in buffers:  # Weights must start at a multiple of the word, and so all do.
+        buffer.size += -buffer.size % npu.word_bytes
     placed, tight = _Placed(len(buffers)), set[int]()
     pack_low([buffer for buffer in buffers if not buffer.holds_constants], 0, size, placed)
     used = np.zeros(-(-size // _GRAIN), np.int64)

@@ -23,6 +23,8 @@ _CHEAPEST, _LEANER = 4, 16
 """The routes of each kind that are followed from a cut."""
 _LONGEST_CASCADE = 32
 _MOST_LEAVING = 4
+_ROUNDED_BUFFERS = 4
+"""Every step leaves so many words spare, since each buffer takes whole ones."""
 
 
 class TooSmall(Exception):
@@ -112,6 +114,7 @@ def search(
 
     `reserved` has the bytes of `room` that each stage must leave spare.
     """
+    reserved = [max(own, _ROUNDED_BUFFERS * outlines[0].npu.word_bytes) for own in reserved]
     last_read = {image.storage: index for index, each in enumerate(outlines) for image in each.stage.inputs}
     cascades = _cascades(outlines, last_read, shared, room) if cascading else {}
     routes: dict[int, dict[frozenset[Storage], _Route]] = defaultdict(dict)

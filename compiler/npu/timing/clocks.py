@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from dexgen.compiler.npu.timing.profile import Counts, Ints
 from dexgen.compiler.npu.timing.units import array, core, fetcher, gatherer, memory, outputs, state, transfers
-from dexgen.compiler.npu.timing.units.state import Shape
+from dexgen.compiler.npu.timing.units.state import BYTE_BITS, Shape
 from dexgen.support.compiled import inner, kernel
 
 _CLOCKS, _BYTES_READ, _SRAM_READ, _SRAM_WRITTEN = map(
@@ -118,8 +118,8 @@ def run(
         if access:
             row = compute_count + loaded if load_write else reading_for if store_read else row
             column = _SRAM_WRITTEN if write | load_write else _SRAM_READ
-            shares[row, column] += access & 255
-            shares[row, column + _BANKS] += access >> 8
+            shares[row, column] += access & (1 << BYTE_BITS) - 1
+            shares[row, column + _BANKS] += access >> BYTE_BITS
         if load_starts:
             log.starts[compute_count + load] = now
         if store_starts:

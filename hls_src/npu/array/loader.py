@@ -27,7 +27,7 @@ from dexgen.hdl import (
 )
 from dexgen.npu.array.links import array_command, row_bits, slabs
 from dexgen.npu.array.shape import has_policy
-from dexgen.npu.links import sram_read
+from dexgen.npu.links import weight_read
 from dexgen.npu.shape import BIAS_ROWS, Npu
 
 
@@ -115,12 +115,12 @@ def loader(npu: Npu) -> Processes:
     """Fills the shadow latches with one slab after another. A digit's first slab begins with its four rows of bias.
 
     A slab starts on the first edge with a pass on offer and the shadow free. In the next clock clearing is high, and
-    reads are asked for from then on, one a clock. row counts those that have arrived, with the weights from 4 on. The
+    reads are asked for from then on, two rows a clock. row counts those that have come, the weights from 4 on. The
     slab is offered from the edge that takes its last row, and the shadow is free from the edge with vacated high.
     fetched is high in the clock after the one in which a command's last read moved.
     """
     clk, rst, arrived, vacated = port_in("clk"), port_in("rst"), port_in("arrived"), port_in("vacated")
-    command, read = bundle_in("command", array_command(npu)), bundle_out("read", sram_read(npu))
+    command, read = bundle_in("command", array_command(npu)), bundle_out("read", weight_read(npu))
     slab, row = bundle_out("slab", slabs(npu)), port_out("row", row_bits(npu))
     clearing, fetched, working = port_out("clearing"), port_out("fetched"), port_out("working")
     start, occupied, reads = wire("start"), wire("occupied"), wire("reads", len(row))
@@ -128,13 +128,16 @@ def loader(npu: Npu) -> Processes:
     each, has_bias, restarts = cutter.each, cutter.has_bias, cutter.restarts
     offered, rows, weights = each.valid, each.rows, widened(cutter.weights, len(read.address))
     free, last_row = wire("free"), wire("last_row", len(row))
+    pair, last_pair = alias("pair", bits(row)[1:]), alias("last_pair", bits(last_row)[1:])
+    unused(bits(last_row)[0])
     connect(free, each.ready)
     held = registered("held", clk, start, {**each.fields, "is_final": cutter.is_final})
     for name, field in slab.fields.items():
         drive(field, getattr(held, name))
     drive(read.count, held.filters)
     drive(read.offset, constant(0, len(read.offset)))
-    row_bytes, bias_rows, last_bias_row = npu.groups, BIAS_ROWS, BIAS_ROWS - 1
+    row_bytes, pair_bytes = npu.groups, 2 * npu.groups
+    bias_rows, last_bias_row = BIAS_ROWS, BIAS_ROWS - 1
 
     @always_comb
     def derive() -> None:
@@ -142,19 +145,23 @@ def loader(npu: Npu) -> Processes:
         start.next = offered and not occupied
         working.next = offered or occupied
         last_row.next = held.rows + last_bias_row
+        read.both.next = reads != 1
 
     @always(clk.posedge)
     def ask() -> None:
-        fetched.next = read.valid and read.ready and reads == 1 and held.is_final and not rst
+        fetched.next = read.valid and read.ready and reads <= 2 and held.is_final and not rst
         if start:
             read.valid.next = True
             reads.next = rows + bias_rows if has_bias else rows
             if restarts:
                 read.address.next = weights
         elif read.valid and read.ready:
-            read.valid.next = reads != 1
-            reads.next = reads - 1
-            read.address.next = read.address + row_bytes
+            read.valid.next = reads > 2
+            reads.next = reads - 2
+            if read.both:
+                read.address.next = read.address + pair_bytes
+            else:
+                read.address.next = read.address + row_bytes
         if rst:
             read.valid.next = False
 
@@ -162,10 +169,10 @@ def loader(npu: Npu) -> Processes:
     def fill() -> None:
         clearing.next = start and not rst
         occupied.next = (start or (occupied and not vacated)) and not rst
-        slab.valid.next = ((arrived and row == last_row) or (slab.valid and not slab.ready)) and not rst
+        slab.valid.next = ((arrived and pair == last_pair) or (slab.valid and not slab.ready)) and not rst
         if start:
             row.next = 0 if has_bias else bias_rows
         elif arrived:
-            row.next = row + 1
+            row.next = row + 2
 
     return [derive, ask, fill]

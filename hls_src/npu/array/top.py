@@ -43,7 +43,7 @@ from dexgen.npu.array.sequencer import sequencer
 from dexgen.npu.array.shape import has_exits, has_policy, probes, tap_lanes, weight_sum_bits, weight_sums
 from dexgen.npu.array.stages import stages
 from dexgen.npu.array.weights import weights
-from dexgen.npu.links import pieces, sram_data, sram_read, sums
+from dexgen.npu.links import pieces, sums, weight_data, weight_read
 from dexgen.npu.shape import ACCUMULATOR_BITS, Npu
 
 ACTIVITIES = ("multiplying", "awaiting_weights", "awaiting_inputs", "awaiting_outputs")
@@ -133,9 +133,9 @@ def array(npu: Npu) -> Processes:
     """
     clk, rst = port_in("clk"), port_in("rst")
     clocked = {"clk": clk, "rst": rst}
-    command, read = bundle_in("command", array_command(npu)), bundle_out("read", sram_read(npu))
+    command, read = bundle_in("command", array_command(npu)), bundle_out("read", weight_read(npu))
     data, given, out = (
-        bundle_in("data", sram_data(npu)),
+        bundle_in("data", weight_data(npu)),
         bundle_in("pieces", pieces(npu)),
         bundle_out("sums", sums(npu)),
     )
@@ -153,7 +153,6 @@ def array(npu: Npu) -> Processes:
         "row": loading.row,
         "clearing": loading.clearing,
         "rows": loading.slab.rows,
-        "filters": loading.slab.filters,
     }
     held = instance(
         "weights", weights(npu), clk=clk, data=data, swap=steps.swap, swap_biases=control.swap_biases, **ports

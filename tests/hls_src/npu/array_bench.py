@@ -59,13 +59,14 @@ async def play(dut, commands, pieces, sram, latency, stall, clocks):
         may_read, may_take, answer = rng.random() >= stall, rng.random() >= stall, answers.popleft()
         dut.read_ready.value, dut.sums_ready.value = int(may_read), int(may_take)
         dut.data_valid.value = int(answer is not None)
-        dut.data_data.value = "".join(f"{byte:08b}" for byte in reversed(answer or b"")).rjust(width, "x")
+        dut.data_data.value = "".join(f"{byte:08b}" for byte in reversed(answer or b"")).rjust(width, "0")
         await settle(dut)
         for source in sources:
             source.sample()
         answers.append(None)
         if known(dut.read_valid) and may_read:
-            answers[-1] = sram[known(dut.read_address) :][: known(dut.read_count)]
+            starts = [known(dut.read_address) + i * width // 16 for i in range(1 + known(dut.read_both))]
+            answers[-1] = b"".join(sram[at:][: known(dut.read_count)].ljust(width // 16, b"\0") for at in starts)
         if known(dut.sums_valid) and may_take:
             sums.append(known(dut.sums_values))
         high = [name for name in (*ACTIVITIES, "fetched") if known(dut[name])]

@@ -19,6 +19,7 @@ class Sram:
         self.dut, self.content, self.stall, self.rng = dut, content, stall, rng
         self.word, self.unknown = settings["word"], settings["unknown"]
         self.answers = [None] * settings["latency"]
+        self.rows = [None] * settings["weight_latency"]
         self.ports = {name: self.port(f"{name}_read") for name in READERS}
         self.ports = {"result": self.port("result_write"), **self.ports}
         self.data = {name: (dut[f"{name}_data_valid"], dut[f"{name}_data_data"]) for name in READERS}
@@ -34,6 +35,8 @@ class Sram:
             valid.value = name == owner
             if name == owner:
                 data.value = word
+        rows, (valid, data) = self.rows.pop(0), self.data["weight"]
+        valid.value, data.value = rows is not None, rows or 0
         granted, answer, busy = None, None, self.rng.random() < self.stall
         for name, (valid, ready, *fields) in self.ports.items():
             ready.value = not busy
@@ -43,11 +46,17 @@ class Sram:
                 self.held[name] = span
             elif span:
                 granted, answer, busy = name, self.access(name, *span), True
-        self.answers.append(answer)
+        self.answers.append(None if granted == "weight" else answer)
+        self.rows.append(answer if granted == "weight" else None)
         return granted
 
     def access(self, name, address, count, offset):
         assert 0 < count <= self.word and address + count <= len(self.content)
+        if name == "weight":
+            rows = [
+                self.content[address + i * self.word :][:count] for i in range(1 + int(self.dut.weight_read_both.value))
+            ]
+            return sum(int.from_bytes(bytes(row), "little") << 8 * self.word * i for i, row in enumerate(rows))
         places = [(offset + i) % self.word for i in range(count)]
         if name == "result":
             text = str(self.dut.result_write_data.value)[::-1]

@@ -41,30 +41,41 @@ async def accesses(dut):
                 offered[name] = request(rng, word, size) | (
                     {"data": rng.getrandbits(8 * word)} if name in writers else {}
                 )
+                if name == "weight":
+                    offered[name] |= {
+                        "address": offered[name]["address"] & -word,
+                        "offset": 0,
+                        "both": rng.randrange(2),
+                    }
                 for field, value in offered[name].items():
                     dut[f"{port}_{field}"].value = value
             dut[f"{port}_valid"].value = name in offered
         await Timer(1, "ns")
 
-        owner, expected = due.pop(clock, (None, {}))
-        seen["wrong"] += [name for name in readers if dut[f"{name}_data_valid"].value] != [owner] * bool(owner)
-        for lane, byte in expected.items():
-            seen["wrong"] += str(dut[f"{owner}_data_data"].value)[::-1][8 * lane : 8 * lane + 8][::-1] != f"{byte:08b}"
-            seen["bytes"] += 1
+        answers = due.pop(clock, {})
+        seen["wrong"] += {name for name in readers if dut[f"{name}_data_valid"].value} != answers.keys()
+        for owner, expected in {"weight": dict.fromkeys(range(2 * word), 0), **answers}.items():
+            found = str(dut[f"{owner}_data_data"].value)[::-1]
+            seen["wrong"] += sum(
+                found[8 * lane : 8 * lane + 8][::-1] != f"{byte:08b}" for lane, byte in expected.items()
+            )
+        seen["bytes"] += sum(map(len, answers.values()))
         taken = [name for name in ports if name in offered and dut[f"{ports[name]}_ready"].value]
         seen["wrong"] += taken != [name for name in ports if name in offered][:1]
         for name in taken:
             asked = offered.pop(name)
-            beyond = asked["address"] + asked["count"] > size
+            further = word * asked.get("both", 0)
+            beyond = asked["address"] + further + asked["count"] > size
             places = {
                 (asked["offset"] + i) % word: asked["address"] + i for i in range(0 if beyond else asked["count"])
             }
+            places |= {further + lane: further + address for lane, address in places.items()}
             if name in writers:
                 content |= {address: asked["data"] >> 8 * lane & 255 for lane, address in places.items()}
             else:
                 known = {lane: content[address] for lane, address in places.items() if address in content}
-                unasked = dict.fromkeys(set(range(word)) - places.keys(), 0)
-                due[clock + settings["latency"]] = name, {} if beyond else known | unasked
+                unasked = dict.fromkeys(set(range(word << (name == "weight"))) - places.keys(), 0)
+                due.setdefault(clock + settings["latency"][name], {})[name] = {} if beyond else known | unasked
             seen[name] += 1
             seen["beyond"] += beyond
         seen["flagged"] += bool(dut.beyond.value)

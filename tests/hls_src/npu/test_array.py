@@ -11,7 +11,7 @@ import pytest
 from dexgen.codes import RELU, SIGN
 from dexgen.hdl import targeting
 from dexgen.npu.array.top import array
-from dexgen.npu.shape import READ_LATENCY, Npu
+from dexgen.npu.shape import WEIGHT_LATENCY, Npu
 from dexgen.verify.sim.cosim import Cosimulation
 
 STREAM = Npu(groups=8, lanes=19, tile=3, requantizers=2, sram_kib=16)
@@ -117,7 +117,7 @@ class Work:
 
     def episode(self, stall, clocks=100_000):
         inputs = {"commands": self.commands, "pieces": self.pieces, "sram": self.sram.hex()}
-        return {**inputs, "latency": READ_LATENCY, "stall": stall, "clocks": clocks}
+        return {**inputs, "latency": WEIGHT_LATENCY, "stall": stall, "clocks": clocks}
 
 
 def play(npu, target, episodes, fault=("", "")):
@@ -167,7 +167,7 @@ def busy_work():
 def test_after_the_first_slab_a_pass_loses_one_clock_even_between_commands():
     work = busy_work()
     (found,) = play(work.npu, "asic", [work.episode(0)])
-    first_slab = 1 + 4 + 16 + READ_LATENCY
+    first_slab = 1 + (4 + 16) // 2 + WEIGHT_LATENCY
     assert found["sums"] == work.sums
     assert found["awaiting_weights"] == first_slab + 6
     assert found.keys().isdisjoint({"awaiting_inputs", "awaiting_outputs"})

@@ -7,7 +7,7 @@ import numpy as np
 
 from dexgen.npu.commands import COMPUTE
 from dexgen.npu.core import core
-from dexgen.npu.shape import READ_LATENCY, Npu
+from dexgen.npu.shape import READ_LATENCY, WEIGHT_LATENCY, Npu
 from dexgen.verify.npu.random_computes import random_computes
 from dexgen.verify.npu.simulator import simulate_computes
 from dexgen.verify.sim.cosim import Cosimulation
@@ -23,7 +23,12 @@ def episode(computes, sram, stall=0.0, clocks=200_000, spare=0):
 
 def play(npu, episodes, simulator="iverilog"):
     top, bench = core(npu), Path(__file__).with_name("core_bench.py")
-    settings = {"word": npu.word_bytes, "latency": READ_LATENCY, "unknown": simulator == "iverilog"}
+    settings = {
+        "word": npu.word_bytes,
+        "latency": READ_LATENCY,
+        "weight_latency": WEIGHT_LATENCY,
+        "unknown": simulator == "iverilog",
+    }
     inputs = {"bench.json": json.dumps({**settings, "episodes": episodes})}
     cosimulation = Cosimulation(simulator, top.sources(), top.name, list(top.ports.values()))
     with cosimulation.run_test(bench, inputs, ["played.json"]) as step:
@@ -67,7 +72,7 @@ def test_a_command_without_end_finishes_only_once_its_weights_and_inputs_are_rea
     good = changed(good, end=0, x=0, y=0, taps=20, tap_step=1, row_bytes=1000, height=100)
     commands = [changed(good, pixels=1, run=20), changed(good, fan_in=5, run=1, after_stores=1)]
     played = play(SMALL, [episode(command, sram) for command in commands])
-    assert [each["accesses"] for each in played] == [{"weight": 24, "gather": 3}, {"weight": 9, "gather": 15}]
+    assert [each["accesses"] for each in played] == [{"weight": 12, "gather": 3}, {"weight": 5, "gather": 15}]
 
 
 def test_a_command_waits_for_what_it_names_and_a_bad_one_is_never_started():
@@ -77,7 +82,7 @@ def test_a_command_waits_for_what_it_names_and_a_bad_one_is_never_started():
     ]
     faults += [{"opcode": 4}, {"filters": 9}, {"tile": 4}, {"digits": 5}, {"mode": 3}, {"combine": 3}, {"begin": 0}]
     faults += [{"end": 0}, {"end": 0, "opcode": 3, "pixels": 1}, {"table": 1 << 14}, {"row_bytes": 1 << 15}]
-    faults += [{"x": 1 << 15}, {"x": -(1 << 15) - 1}]
+    faults += [{"weights": 4}, {"x": 1 << 15}, {"x": -(1 << 15) - 1}]
     bad = [episode(changed(good, **fault), sram, clocks=20) for fault in faults]
     bad.append(episode(good, sram, clocks=20, spare=1 << COMPUTE.used_bits))
     waits = [changed(good, after_loads=1, after_stores=1), changed(good, after_computes=1)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dexgen.npu.shape import READ_LATENCY, Npu
+from dexgen.npu.shape import READ_LATENCY, WEIGHT_LATENCY, Npu
 from dexgen.npu.sram import READERS, WRITERS, sram
 from dexgen.verify.sim.cosim import Cosimulation
 
@@ -13,7 +13,8 @@ from dexgen.verify.sim.cosim import Cosimulation
 def played(npu, edit=lambda text: text):
     top = sram(npu)
     sources = {**top.sources(), f"{top.name}.v": edit(top.verilog)}
-    settings = {"word": npu.word_bytes, "size": npu.sram_bytes, "latency": READ_LATENCY, "clocks": 500}
+    settings = {"word": npu.word_bytes, "size": npu.sram_bytes, "clocks": 500}
+    settings["latency"] = dict.fromkeys(READERS, READ_LATENCY) | {"weight": WEIGHT_LATENCY}
     inputs = {"bench.json": json.dumps({**settings, "writers": WRITERS, "readers": READERS})}
     simulation = Cosimulation("iverilog", sources, top.name, list(top.ports.values()))
     with simulation.run_test(Path(__file__).with_name("sram_bench.py"), inputs, ["seen.json"]) as step:

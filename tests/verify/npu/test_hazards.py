@@ -19,11 +19,11 @@ STEPS = {"source_pixel_step": 4, "second_pixel_step": 4, "output_pixel_step": 4}
 
 def program(**changes):
     """y = depthwise(x) at 200, and z = depthwise(y) + x at 300, which is stored, and loaded again over x."""
-    layer = {"opcode": Opcode.DEPTHWISE, **PIXELS, **STEPS, "weights": 100, "scales": 140}
+    layer = {"opcode": Opcode.DEPTHWISE, **PIXELS, **STEPS, "weights": 104, "scales": 144}
     load, store = {"opcode": Opcode.LOAD, "runs": 1, "run": 8}, {"opcode": Opcode.STORE, "runs": 1, "run": 8}
     commands = {
         "load0": load | {"region": 1},
-        "load1": load | {"address": 100, "run": 76},
+        "load1": load | {"address": 104, "run": 76},
         "load2": load | {"region": 1, "offset": 8, "after_stores": 1},
         "compute0": layer | {"after_loads": 2, "output_base": 200},
         "compute1": layer | {"after_computes": 1, "source_base": 200, "combine": 1, "output_base": 300},
@@ -56,7 +56,7 @@ def test_a_right_program_passes(changes):
         (
             {"compute0": {"after_loads": 1}},
             Fault.RACE,
-            "compute 0 uses byte 100 of the SRAM without waiting for load 1",
+            "compute 0 uses byte 104 of the SRAM without waiting for load 1",
         ),
         ({"compute1": {"after_computes": 0}}, Fault.RACE, "without waiting for compute 0"),
         (
@@ -77,7 +77,7 @@ def test_a_right_program_passes(changes):
             Fault.RACE,
             "compute 1 uses byte 204 of the SRAM without waiting for compute 1",
         ),
-        ({"compute0": {"output_base": 96}, "compute1": {"source_base": 96}}, Fault.RACE, "compute 0 uses byte 100"),
+        ({"compute0": {"output_base": 100}, "compute1": {"source_base": 100}}, Fault.RACE, "compute 0 uses byte 104"),
         (
             {"compute1": {"weights": 200, "filters": 1}},
             Fault.RACE,
@@ -86,9 +86,9 @@ def test_a_right_program_passes(changes):
         ({"compute1": {"begin": 0, "tile": 2}}, Fault.UNWRITTEN, "compute 1 adds to sums"),
         ({"compute1": {"scales": 200, "filters": 1}}, Fault.RACE, "byte 200 of the SRAM without waiting for compute 0"),
         ({"load0": {"run": 7}}, Fault.UNWRITTEN, "compute 0 reads byte 7 of the SRAM"),
-        ({"load1": {"run": 75}}, Fault.UNWRITTEN, "byte 175"),
+        ({"load1": {"run": 75}}, Fault.UNWRITTEN, "byte 179"),
         ({"compute1": {"second_base": 1}}, Fault.UNWRITTEN, "byte 8"),
-        ({"compute1": {"lookup": 1, "table": 100}}, Fault.UNWRITTEN, "byte 176"),
+        ({"compute1": {"lookup": 1, "table": 104}}, Fault.UNWRITTEN, "byte 180"),
         ({"load1": {"after_computes": 1}}, Fault.DEADLOCK, "compute 0 and load 1 and store 0 would wait for ever"),
         ({"store0": {"after_loads": 4}}, Fault.DEADLOCK, "store 0"),
         ({"store0": {"offset": 9}}, Fault.INVALID, "store 0"),
@@ -115,8 +115,8 @@ def check(**changes):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"load1": {"address": 7}, **{f"compute{n}": {"weights": 7, "scales": 47} for n in "01"}}, "holds a constant"),
-        ({"compute1": {"second_base": 100}}, "compute 1 reads byte 100 of the SRAM, which holds a constant"),
+        ({"load1": {"address": 0}, **{f"compute{n}": {"weights": 0, "scales": 40} for n in "01"}}, "holds a constant"),
+        ({"compute1": {"second_base": 104}}, "compute 1 reads byte 104 of the SRAM, which holds a constant"),
         ({"store0": {"offset": 7, "after_loads": 1}, "load2": {"offset": 0}}, "byte 7 of the arena does not hold 'x'"),
         ({"store0": {"run": 7}, "load2": {"offset": 0}}, "byte 15 of the arena does not hold 'z'"),
     ],

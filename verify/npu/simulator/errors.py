@@ -22,6 +22,7 @@ def compute_errors(computes: NDArray[np.void], npu: Npu) -> NDArray[np.int64]:
     for name in _NEVER_ZERO:
         bad |= c[name] == 0
     bad |= (c["filters"] > npu.groups) | (c["tile"] > npu.tile) | (c["digits"] > MOST_DIGITS)
+    bad |= c["weights"] % npu.groups != 0
     bad |= (c["mode"] > 2) | (c["combine"] > 2) | ~whole & (maximum | (c["pixels"] > c["tile"]))
     requantized = ~maximum & (c["end"] == 1) & (c["raw"] == 0)
     beyond = ~maximum & (c["weights"] + weight_bytes(c, npu) > npu.sram_bytes)

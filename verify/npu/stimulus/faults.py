@@ -85,6 +85,7 @@ def _changes(npu: Npu, sound: RawProgram) -> Iterator[tuple[Error, str, dict[str
         *({side: 0, **other} for side in ("begin", "end") for other in ({"opcode": Opcode.MAXIMUM}, {"tile": 1})),
     ):
         yield Error.COMMAND, "computes", change
+    yield from ((Error.COMMAND, "computes", {"weights": address}) for address in (1, npu.groups // 2))
     yield Error.DEADLOCK, "computes", {"after_stores": 2}
     yield Error.DEADLOCK, "loads", {"after_computes": 1}
 
@@ -98,7 +99,8 @@ def _changes(npu: Npu, sound: RawProgram) -> Iterator[tuple[Error, str, dict[str
     yield Error.REGION, "loads", {"region": Region.NETWORK, "offset": len(sound.network) - size + 1}
     yield Error.REGION, "stores", {"region": Region.NETWORK}
     spans = {"source_base": npu.groups + _FAN_IN, "second_base": size, "output_base": size, "table": TABLE_BYTES}
-    spans |= {"weights": (BIAS_ROWS + _FAN_IN) * npu.groups, "scales": SCALE_ROWS * npu.groups}
+    spans |= {"weights": (BIAS_ROWS + _FAN_IN - 1) * npu.groups + 1, "scales": SCALE_ROWS * npu.groups}
+    yield Error.SRAM, "computes", {"weights": npu.sram_bytes - (BIAS_ROWS + 1) * npu.groups, "fan_in": 2}
     yield from ((Error.SRAM, "computes", {name: end - span}) for name, span in spans.items())
 
 

@@ -21,7 +21,8 @@ class _Sram:
     def __init__(self, npu: Npu) -> None:
         self.npu, self.content, self.computes = npu, bytearray(), list[dict[str, int]]()
 
-    def place(self, content: Ints) -> int:
+    def place(self, content: Ints, alignment: int = 1) -> int:
+        self.content += bytes(-len(self.content) % alignment)
         self.content += content.astype(np.uint8).tobytes()
         return len(self.content) - content.size
 
@@ -34,7 +35,7 @@ class _Sram:
         own |= {"pixels": pixels, "columns": pixels, "tile": self.npu.tile, "digits": 1, "begin": 1, "end": 1, "raw": 1}
         own |= {"source_base": self.place(x), "source_pixel_step": x[0].size}
         own |= {"source_ring": x.size, "row_bytes": x.size, "height": 1}
-        own |= {"weights": self.place(weight_rows(self.npu, weights.T, bias[None]))}
+        own |= {"weights": self.place(weight_rows(self.npu, weights.T, bias[None]), self.npu.groups)}
         own |= {
             "output_base": self.place(np.zeros(pixels * step, np.int64)),
             "output_ring": pixels * step,

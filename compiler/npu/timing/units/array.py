@@ -10,7 +10,7 @@ from dexgen.compiler.npu.timing.profile import Counts
 from dexgen.compiler.npu.timing.units.gatherer import CLOSING, LAST
 from dexgen.compiler.npu.timing.units.state import Shape, access, registers
 from dexgen.npu.commands import Opcode
-from dexgen.npu.shape import BIAS_ROWS, READ_LATENCY
+from dexgen.npu.shape import BIAS_ROWS, WEIGHT_LATENCY
 from dexgen.support.compiled import inner
 
 _DEPTHWISE = int(Opcode.DEPTHWISE)
@@ -75,11 +75,11 @@ def step(
         a.active, a.waiting = a.waiting, 0
 
     takes = offered >= 0 and not a.cutting
-    a.fetched = granted and a.reads == 1 and a.slab_final
+    a.fetched = granted and a.reads <= 2 and a.slab_final
     if granted:
-        a.reads -= 1
+        a.reads = max(a.reads - 2, 0)
         if not a.reads:
-            a.slab_due = now + READ_LATENCY + 1
+            a.slab_due = now + WEIGHT_LATENCY + 1
     if a.cutting and not a.occupied:
         _start_slab(a, computes[a.command], shape)
     elif vacated:

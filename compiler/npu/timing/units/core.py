@@ -47,7 +47,7 @@ def step(
     port_free = port_free and not operand
     gathered = gatherer.read_of(piece) * port_free
     issues = piece != 0 and (port_free or not gatherer.read_of(piece))
-    weight = a.read * (port_free and not gathered and a.reads > 0)
+    weight = a.read * min(a.reads, 2) * (port_free and not gathered)
 
     offered, head, fetched = d.taken if d.offered else -1, gatherer.head(g, now), a.fetched
     takes_maxima = computes[o.command].opcode == _MAXIMUM

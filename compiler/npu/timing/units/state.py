@@ -36,11 +36,14 @@ def reset(layout: np.dtype[np.void]) -> Any:
     return np.zeros(1, layout)[0]
 
 
+BYTE_BITS = 10
+
+
 @inner
 def access(address: int, count: int, shape: Shape) -> int:
     """A request to the SRAM as one number, which is not zero: its bytes, and above them the banks that it enables."""
     bank = shape.bank_bytes
-    return count | ((address & bank - 1) + count + bank - 1) // bank << 8
+    return count | ((address & bank - 1) + count + bank - 1) // bank << BYTE_BITS
 
 
 @inner

@@ -31,7 +31,7 @@ class Chunk(NamedTuple):
     end: bool
 
 
-def _even(total: int, most: int, unit: int = 1) -> int:
+def evenly(total: int, most: int, unit: int = 1) -> int:
     """The size, in whole units, of the fewest and most equal pieces of at most `most`."""
     units, most = -(-total // unit), max(1, most // unit)
     return -(-units // -(-units // most)) * unit
@@ -40,9 +40,9 @@ def _even(total: int, most: int, unit: int = 1) -> int:
 @lru_cache(maxsize=4096)
 def chunks_of(taps: Taps, digits: int, most: int, beat: int) -> tuple[Chunk, ...]:
     """In the order in which they run, with at most `most` elements in each."""
-    run = taps.run if taps.run <= most else _even(taps.run, most, min(beat, most))
-    columns = _even(taps.columns, most // taps.run)
-    rows = _even(taps.rows, most // (taps.run * taps.columns))
+    run = taps.run if taps.run <= most else evenly(taps.run, most, min(beat, most))
+    columns = evenly(taps.columns, most // taps.run)
+    rows = evenly(taps.rows, most // (taps.run * taps.columns))
     windows = [
         (
             (ky * taps.columns + kx) * taps.run + byte,
@@ -68,9 +68,9 @@ def chunks_of(taps: Taps, digits: int, most: int, beat: int) -> tuple[Chunk, ...
 @lru_cache(maxsize=4096)
 def block_shape(rows: int, columns: int, most: int) -> tuple[int, int]:
     """The rectangle of at most `most` pixels of which the fewest cover `rows` by `columns`."""
-    shapes = ((_even(rows, high), _even(columns, most // high)) for high in range(1, min(rows, most, 64) + 1))
+    shapes = ((evenly(rows, high), evenly(columns, most // high)) for high in range(1, min(rows, most, 64) + 1))
     if columns <= most and most // columns > 64:
-        return _even(rows, most // columns), columns
+        return evenly(rows, most // columns), columns
     return min(shapes, key=lambda shape: -(-rows // shape[0]) * -(-columns // shape[1]))
 
 

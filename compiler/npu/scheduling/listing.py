@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dexgen.compiler.npu.costs import COMMAND_CLOCKS, USUAL_PLANES, pass_length, sweep_work
-from dexgen.compiler.npu.scheduling.chunks import LONGEST, Chunk, block_shape, chunks_of, pack, weight_bytes
+from dexgen.compiler.npu.scheduling.chunks import LONGEST, Chunk, block_shape, chunks_of, evenly, pack, weight_bytes
 from dexgen.compiler.npu.scheduling.footprints import Box, Part, overlap, second_bytes, tap_bytes, valid_box, whole
 from dexgen.compiler.npu.stages import Access, Filters, Image, Storage, Sweep
 from dexgen.npu.commands import SIZE_BITS, Opcode, Region
 from dexgen.npu.shape import SCALE_ROWS, Npu
 
 MOST_PIXELS = (1 << SIZE_BITS) - 1
-_PIECE_BYTES = 8192
+_PIECE_BYTES = 9000
 """A longer transfer is cut up, so that it can start when part of its place is free, and hold up no urgent one."""
 _CONSTANT_ALIGNMENT = 64
 
@@ -182,10 +182,10 @@ class Listing:
         runs = (inside.stop - inside.start - run) // steps[0] + 1
         if steps == (run, run):
             run, runs = run * runs, 1
-        together = max(1, _PIECE_BYTES // run)
+        together, piece = max(1, _PIECE_BYTES // run), evenly(run, _PIECE_BYTES, _CONSTANT_ALIGNMENT)
         for first in range(0, runs, together):
-            for byte in range(0, run, _PIECE_BYTES):
-                count, length = min(together, runs - first), min(_PIECE_BYTES, run - byte)
+            for byte in range(0, run, piece):
+                count, length = min(together, runs - first), min(piece, run - byte)
                 near, far = (
                     Extent(own.buffer, at := own.start + first * step + byte, at + (count - 1) * step + length)
                     for own, step in zip((inside, outside), steps, strict=True)

@@ -92,7 +92,6 @@ def compute_events(computes: Records, steps: NDArray[np.number], npu: Npu) -> Ev
     events = {
         "computes": np.ones(len(c)),
         "steps": steps,
-        "steps_by_groups": steps * npu.groups,
         "group_steps": steps * filters,
         "tap_steps": steps * filters * taps,
         "lane_steps": steps * filters * lanes * npu.serial,

@@ -1,5 +1,7 @@
 """`power` and `project` on a small NPU, and the model that stands in for the gates."""
 
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -52,7 +54,7 @@ def test_the_parts_add_up_and_follow_the_constants(whole, folder):
     assert report["sram_read_j"] == pytest.approx(5e-12 * report["sram_word_bytes_read"])
     commands = sum(len(program.encode()) for program in whole.inference.compiled.programs)
     assert report["sram_word_bytes_written"] == 8 * counts.bank_writes + commands
-    assert "external" in write_report(folder).read_text()
+    assert 'id="energy"' in Path(write_report(folder)["report"]).read_text()
 
 
 def test_samples_agree_with_every_clock(whole, folder, work, dexgen):

@@ -103,7 +103,8 @@ class Firmware:
                 raise Misbehaved(f"the NPU stopped with the status {status:#x} and the error code {code}")
             clocks = int(rows[end]["clock"] - rows[start]["clock"])
             moved = {name: int(rows[last][name] - rows[start - 1][name]) for name in ("beats_read", "bytes_written")}
-            return Observed(recording.contents[arena].tobytes(), Error(code), words, clocks=clocks, **moved)
+            content = recording.contents[arena].tobytes()
+            return Observed(content, Error(code), words, profile=None, clocks=clocks, **moved)
 
         return observe
 

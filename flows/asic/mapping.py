@@ -10,6 +10,7 @@ from operator import call
 from pathlib import Path
 from typing import Any
 
+from dexgen.blocks.tree import ADDER_TREE
 from dexgen.constraints import render
 from dexgen.errors import BadInput
 from dexgen.flows.asic.leaves import with_library_cells
@@ -44,10 +45,11 @@ def _interface(verilog: str) -> str:
     return "\n".join([*port_declarations(verilog), "endmodule\n"])
 
 
-def _abc_script(verilog: str, period_ns: float) -> str:
+def _abc_script(verilog: str, period_ns: float, for_area: bool = False) -> str:
     """ABC's dc2 shrinks logic, but turns a prefix adder back into a ripple carry of twice the delay.
 
     So a module that adds goes without it. A multiplier would then grow by half, and gets the dc2 that keeps depth.
+    Arithmetic seldom meets its share, and is then mapped for speed alone. `for_area`, it may instead be a tenth slower.
     """
     operators = set(re.findall(r"\s([-+*])\s", without_comments(verilog)))
     if "*" in operators:
@@ -56,7 +58,10 @@ def _abc_script(verilog: str, period_ns: float) -> str:
         restructure, share = "dch", _ADDER_SHARE
     else:
         restructure, share = "dc2; &get -n; &dch -f; &put", _STRETCH_SHARE
-    return render(_HERE / "map.abc", restructure=restructure, delay_ps=round(1000 * period_ns * share))
+    mapper = f"map -D {round(1000 * period_ns * share)}"
+    if for_area and re.search(r"\s([-+*<>]|<<|>=)\s", without_comments(verilog)):
+        mapper = "&get -n; &nf -R 10 -C 32; &put"
+    return render(_HERE / "map.abc", restructure=restructure, mapper=mapper)
 
 
 def _map_module(
@@ -76,7 +81,8 @@ def _map_module(
         "module.v": verilog,
         "boxes.v": "".join(_interface(sources[f"{box}.v"]) for box in boxes) + macros,
         "map.ys": render(_HERE / "map.ys", top=name, ties=ties),
-        "map.abc": _abc_script(verilog, period_ns),
+        # An NPU's clock is set by its adder trees. Its other arithmetic has time to spare.
+        "map.abc": _abc_script(verilog, period_ns, generated.design.is_npu and not name.startswith(ADDER_TREE)),
     }
     step = run_step("yosys-map", [[require("yosys"), "-q", "map.ys"]], inputs, ["mapped.json"])
     mapped: dict[str, Any] = json.loads((step / "mapped.json").read_text())["modules"][name]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from myhdl import always, always_comb
 
 from dexgen.blocks.gating import latch_rows
-from dexgen.blocks.select import one_of
+from dexgen.blocks.select import one_of_many
 from dexgen.blocks.storage import write_latch
 from dexgen.hdl import (
     Flow,
@@ -39,7 +39,7 @@ def credit_queue(depth: int, width: int, late: bool = False) -> Processes:
     after_tail = alias("after_tail", bits(tail)[-1] + bits(tail)[:-1])
     credits, popped = wire("credits", depth.bit_length()), wire("popped")
     master = instance("master", write_latch(width), clk=clk, enable=1 if late else push.valid, d=push.data).q
-    drive(pop.data, one_of("read", reads, latch_rows("row", clk, writes, [master] * depth)))
+    drive(pop.data, one_of_many("read", reads, latch_rows("row", clk, writes, [master] * depth)))
 
     @always_comb
     def choose() -> None:

@@ -26,6 +26,8 @@ from dexgen.hdl import (
     unused,
 )
 
+ADDER_TREE = "dexgen_adder_tree_"
+
 # Delays in units of a full adder's sum output, which is how static CMOS adder cells compare.
 _CARRY_DELAY = 0.7
 _HALF_ADDER_DELAY = 0.5
@@ -59,7 +61,7 @@ def add_columns(name: str, columns: Sequence[Wiring], width: int) -> Net:
 
 def tree_name(heights: tuple[int, ...], width: int) -> str:
     tag = hashlib.sha256(repr(heights).encode()).hexdigest()[:6]
-    return f"dexgen_adder_tree_{max(heights)}x{len(heights)}_to_{width}_{tag}"
+    return f"{ADDER_TREE}{max(heights)}x{len(heights)}_to_{width}_{tag}"
 
 
 @module(tree_name)

@@ -48,7 +48,7 @@ def _bank_control(columns: int) -> Processes:
     return [test]
 
 
-@module("dexgen_npu_sram")
+@module("dexgen_npu_sram", flatten=True)  # By itself it would need a buffer for each copy of the answer.
 def sram(npu: Npu) -> Processes:
     """Takes one request a clock, the first in order of priority. Its ready does not wait for its own valid.
 
@@ -72,7 +72,8 @@ def sram(npu: Npu) -> Processes:
     write_lines, read_lines = alias("write_lines", chosen[: len(writers)]), alias("read_lines", chosen[len(writers) :])
     fields = {name: one_of(name, chosen, [port[name] for port in ports]) for name in ("address", "count", "offset")}
     asked = registered("asked", clk, takes, fields)
-    data = registered("given", clk, takes_write, {"data": one_of("data", write_lines, [w.data for w in writers])}).data
+    given = one_of_many("data", write_lines, [writer.data for writer in writers])
+    data = registered("given", clk, takes_write, {"data": given}).data
     writing = instance("write_flow", pipeline(1), clk=clk, clear=rst, advance=1, offered=takes_write)
     reading = instance("read_flow", pipeline(WEIGHT_LATENCY), clk=clk, clear=rst, advance=1, offered=takes_read)
     writes, reads, loads = writing.holds, alias("reads", bits(reading.holds)[0]), bits(reading.loads)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from myhdl import always_comb
 
-from dexgen.blocks.select import masked, one_of
+from dexgen.blocks.select import masked, one_of, one_of_many
 from dexgen.blocks.storage import gated_register
 from dexgen.codes import PLANES
 from dexgen.hdl import (
@@ -57,13 +57,13 @@ def operands(npu: Npu) -> Processes:
     turns, stored = port_in("turns", SLIDING_SIDE), [join(word) for word in held[: npu.taps]]
     if npu.serial:
         stored = [
-            bits(one_of(f"choice_{tap}", masked(f"lines_{tap}", in_use[tap], tap_lines), held[tap]))
+            bits(one_of_many(f"choice_{tap}", masked(f"lines_{tap}", in_use[tap], tap_lines), held[tap]))
             for tap in range(npu.taps)
         ]
     turned = []
     for first in range(0, npu.taps, SLIDING_SIDE):
         row = stored[first : first + SLIDING_SIDE]
-        turned += [one_of(f"turned_{first + c}", turns, row[c:] + row[:c]) for c in range(SLIDING_SIDE)]
+        turned += [one_of_many(f"turned_{first + c}", turns, row[c:] + row[:c]) for c in range(SLIDING_SIDE)]
 
     for lane in range(tap_lanes(npu)):
         taps, d = range(lane, npu.taps, npu.lanes), turned[lane]

@@ -143,7 +143,9 @@ def fetcher(npu: Npu) -> Processes:
     units["computes"] = constant(0, index_bits(COMPUTE.size // TRANSFER.size)) + lengths.computes
     for name, own in units.items():
         firsts[name], place = place[:_PLACE_BITS], add_up(f"after_{name}", [place, own], _PLACE_BITS + 1)
-    stop, limit = alias("stop", place), alias("limit", bits(size)[_UNIT_BITS:].padded(len(place)))
+    # The settings are written some clocks before start, so their sum has a clock of its own.
+    stop = instance("program_end", gated_register(len(place)), clk=clk, enable=clear, d=place).q
+    limit = alias("limit", bits(size)[_UNIT_BITS:].padded(len(place)))
 
     count, depth = len(_FORMATS), _MEMORY_BYTES // npu.bus_bytes
     asked, granted, takes, free, reading = (

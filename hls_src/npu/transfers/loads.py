@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from myhdl import always, always_comb
 
+from dexgen.blocks.gating import latch_rows
 from dexgen.blocks.pipeline import registered
 from dexgen.blocks.select import masked
-from dexgen.blocks.storage import gated_register
+from dexgen.blocks.storage import write_latch
 from dexgen.hdl import (
     Processes,
     alias,
@@ -23,7 +24,6 @@ from dexgen.hdl import (
     port_out,
     unused,
     wire,
-    words,
 )
 from dexgen.npu.fields import picked
 from dexgen.npu.links import sram_write
@@ -46,10 +46,9 @@ def load_engine(npu: Npu) -> Processes:
     connect(completes, part.ready)
     place = picked(part, "lane", "count")
     beats = instance("beats", beat_counter(npu), clk=clk, clear=clear, step=beat.valid, last=completes, lane=part.lane)
-    for i, (load, q) in enumerate(
-        zip(bits(masked("loads", beat.valid, beats.lines)), words(write.data, npu.bus), strict=True)
-    ):
-        instance(f"beat_{i}", gated_register(npu.bus), clk=clk, enable=load, d=beat.data, q=q)
+    master = instance("master", write_latch(npu.bus), clk=clk, enable=1, d=beat.data).q  # valid may come late.
+    loads = masked("loads", beat.valid, beats.lines)
+    drive(write.data, join(latch_rows("beat", clk, loads, [master] * len(loads))))
     held = registered("held", clk, completes, place | picked(part, "address", "ends_command"))
     drive(join([write.address, write.count, write.offset]), join([held.address, constant(0, 1), held.count, held.lane]))
     fills_word, expecting = alias("fills_word", bits(beats.lines)[-1]), part.valid

@@ -35,6 +35,7 @@ _TEAM = COPIES // TEAMS
 _LEAST_TEAMS = 2
 """Of each stratum: their spread gives its error."""
 _IDLE_CLOCKS = 32
+_FETCHER = "fetcher"
 _COMPUTES, _LOADS, _STORES = range(3)
 
 
@@ -187,6 +188,8 @@ def sample(work: Workload, replayer: Replayer, ledger: Ledger, samples: int, see
         teams[place // _TEAM].size += _size(replay, work)
 
     idle, overhead = _baseline(replayer)
+    holds_commands = np.array([[_FETCHER in memory.path] for memory in replayer.gates.netlist.memories])
+    inputs_each = work.inference.samples * len(work.programs) / len(work.executions)
     for first in range(0, len(teams), TEAMS):
         log.info(
             "Playing slices %d to %d of %d on the gates",
@@ -202,7 +205,9 @@ def sample(work: Workload, replayer: Replayer, ledger: Ledger, samples: int, see
             stratum, spent = team.stratum, tally.toggles[:, column] - idle * tally.clocks[column] - _TEAM * overhead
             scale, clocks = stratum.size / stratum.sampled, stratum.clocks * team.size / stratum.sampled
             estimate = Activity(clocks, scale * spent + idle * clocks, tally.activity.duty)
-            ledger.add(stratum.shares, tariff, estimate, scale * tally.accesses[..., column].astype(float))
+            commands = inputs_each * len(stratum.commands) / (_TEAM * len(stratum.teams))  # Each slice fetches one.
+            accesses = np.where(holds_commands, commands, scale) * tally.accesses[..., column]
+            ledger.add(stratum.shares, tariff, estimate, accesses)
             team.spent_j = float(price_j @ spent)
 
     for stratum in strata:

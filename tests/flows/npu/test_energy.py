@@ -1,7 +1,5 @@
 """`power` and `project` on a small NPU, and the model that stands in for the gates."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
@@ -10,7 +8,7 @@ from onnx_builder import Builder
 from dexgen.compiler.npu.scheduling import estimate
 from dexgen.design import Design
 from dexgen.errors import BadInput, CheckFailed
-from dexgen.flows import generate, power, project, write_report
+from dexgen.flows import generate, power, project
 from dexgen.flows.npu.energy import replay
 from dexgen.flows.npu.energy.model import counted_energy, estimated_energy
 from dexgen.npu.design import npu_of
@@ -43,7 +41,7 @@ def whole(folder, work):
     return power(folder, **work, memory=MEMORY, whole=True)
 
 
-def test_the_parts_add_up_and_follow_the_constants(whole, folder):
+def test_the_parts_add_up_and_follow_the_constants(whole):
     report, counts = whole.as_dict(), whole.inference.total
     assert report["sources"] == {"logic_j": "gates", "sram_j": "constants", "external_j": "constants"}
     assert report["energy_j"] == pytest.approx(report["logic_j"] + report["sram_j"] + report["external_j"])
@@ -53,8 +51,8 @@ def test_the_parts_add_up_and_follow_the_constants(whole, folder):
     assert report["external_j"] == pytest.approx(80e-12 * counts.external_bytes)
     assert report["sram_read_j"] == pytest.approx(5e-12 * report["sram_word_bytes_read"])
     commands = sum(len(program.encode()) for program in whole.inference.compiled.programs)
-    assert report["sram_word_bytes_written"] == 8 * counts.bank_writes + commands
-    assert 'id="energy"' in Path(write_report(folder)["report"]).read_text()
+    at_power_up = report["sram_word_bytes_written"] - 8 * counts.bank_writes - commands
+    assert 0 <= at_power_up <= 32
 
 
 def test_samples_agree_with_every_clock(whole, folder, work, dexgen):

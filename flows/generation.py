@@ -21,7 +21,18 @@ def folder_for(design: Design, folder: StrPath | None) -> StrPath:
 
 
 def generate(design: Design, folder: StrPath | None = None) -> dict[str, Any]:
-    """Write `design` into `folder`. The same design always gives the same bytes."""
+    """Write a design's Verilog, constraints and `design.json`. The same design always gives the same bytes.
+
+    Args:
+        design: The hardware's options.
+        folder: Where it goes. By default a folder in `generated/` that is named after the design.
+
+    Returns:
+        The content of `design.json`, with the `folder`.
+
+    Raises:
+        BadInput: The folder may not be written.
+    """
     folder = folder_for(design, folder)
     check_section(folder, "generate", ())
     verilog, description = emit(design)

@@ -12,7 +12,14 @@ from dexgen.support.tools.libpython import libpython
 
 
 def doctor(install: bool = False) -> dict[str, Any]:
-    """Each tool's version and path, or None. `ready` says that `run` has all it needs; `install` sees to that."""
+    """Each tool's version and path, or None. `ready` says that `run` has all it needs.
+
+    Args:
+        install: First fetch whatever `run` lacks.
+
+    Raises:
+        ToolError: A tool could not be fetched.
+    """
     tools: dict[str, dict[str, Any]] = {}
     for name, entry in CATALOG.items():
         tool = require(name) if install and entry.essential else find(name)

@@ -39,14 +39,25 @@ def infer(
     visit: Visit | None = None,
     sink: Sink | None = None,
 ) -> inference.Inference | NpuInference:
-    """Run a quantized model on `inputs`. The result has the `outputs` by name, and `total.clocks` over all samples.
+    """Run a quantized model.
 
-    `on` is a design, which `backend` simulates as `model`, `rtl` or `gates`; or what `open_backend` or, for an NPU,
-    `open_device` gave. `memory` is an NPU's external memory. Without a `plan` every exit is exact. The outputs named
-    in `sign` become 0/1 labels. `sink` takes each sample's outputs, which are then not kept.
+    Args:
+        model: An INT8 ONNX or TFLite file, or what `load_network` gave.
+        inputs: Samples along the first axis: arrays, or a `.npy` or `.npz` file.
+        on: A design; or what `open_backend` or, for an NPU, `open_device` gave.
+        backend: How a design is simulated: "model", "rtl" or "gates".
+        memory: An NPU's external memory.
+        plan: Thresholds from `calibrate`, or their file. Without one, every exit is exact.
+        sign: The outputs that become 0/1 labels.
+        batch: How many samples share each loading of weights. Not on an NPU.
+        visit: Is called with each layer, job and result. Not on an NPU.
+        sink: Takes each sample's outputs, which are then not kept.
 
-    Not on an NPU: `batch` samples share each loading of weights, and `visit` sees every job with its result.
-    Raises `BadInput` if the model, the inputs or an option do not suit the design.
+    Returns:
+        The `outputs` by name, `total.clocks` over all samples, and the `layers`.
+
+    Raises:
+        BadInput: The model, the inputs or an option do not suit the design.
     """
     if backend != "model" and not isinstance(on, Design):
         raise BadInput("`backend` goes with a design, and not with one that is open already")
@@ -67,8 +78,14 @@ def map_network(
 ) -> mapping.NetworkMap | NpuMap:
     """What each of the model's `layers` takes on `design`, for one sample with no early exit and no empty plane.
 
-    `shapes` gives, by input, the sizes that the model leaves open. `memory` is an NPU's external memory.
-    Raises `BadInput` if a size is missing or unsuitable, or if the model is not quantized and the design is an NPU.
+    Args:
+        model: An ONNX or TFLite file, or what `load_network` gave. For an NPU it must be quantized.
+        design: The hardware's options.
+        shapes: By input, the sizes that the model leaves open.
+        memory: An NPU's external memory.
+
+    Raises:
+        BadInput: A size is missing or unsuitable, or the model does not suit the design.
     """
     if not design.is_npu:
         refuse_memory(memory)

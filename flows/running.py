@@ -33,9 +33,24 @@ def run(
     dont_use: str | Iterable[str] = (),
     platform: StrPath | None = None,
 ) -> dict[str, Any]:
-    """The reports of `generate`, `verify`, `synth` and `report`, under those names. The middle two run side by side.
+    """`generate`, then `verify` and `synth` side by side, and then `write_report`.
 
-    With `pnr`, a design that has passed `verify` is also laid out, and that report is under `pnr`.
+    Args:
+        design: The hardware's options.
+        folder: As for `generate`.
+        period_ns: As for `synth`.
+        liberty: As for `synth`.
+        seed: Of the stimulus in `verify`.
+        pnr: Also lay the design out, if it has passed `verify`.
+        dont_use: As for `synth`.
+        platform: As for `synth`.
+
+    Returns:
+        Their reports, under `generate`, `verify`, `synth`, `report` and `pnr`. A failed check is there, not raised.
+
+    Raises:
+        BadInput: A setting cannot be used, or the folder may not be written.
+        ToolError: A tool is missing or failed.
     """
     technology = Platform.of(liberty, dont_use, platform)
     check_settings(period_ns, technology)

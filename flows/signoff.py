@@ -74,11 +74,23 @@ def verify(
 ) -> dict[str, Any]:
     """Check the RTL now in `folder`; then, if asked, its netlists by simulation and by proof.
 
-    `platform` is as for `synth`, and by default the folder's last. With any of the three, each memory that the
-    platform builds from macros is also simulated against its RTL.
+    With `gates`, `formal` or `platform`, each memory that is built from macros is also simulated against its RTL.
 
-    The report is the RTL's, with one more under `memories`, `gates`, `routed` or `formal` for each further check.
-    `passed` and `transactions` speak for all of them. A proof that takes over `proof_seconds` has not passed.
+    Args:
+        folder: A design folder, from `generate`.
+        seed: Of the random stimulus.
+        gates: Also simulate the netlists.
+        formal: Also prove the netlists equal to the RTL, and the RTL's promises.
+        proof_seconds: A proof that takes longer has not passed.
+        platform: As for `synth`, and by default the folder's last.
+
+    Returns:
+        The RTL's report, with one more under `memories`, `gates`, `routed` or `formal` for each further check. `passed`
+        and `transactions` speak for all of them.
+
+    Raises:
+        BadInput: The folder or a setting cannot be used.
+        ToolError: A tool is missing or failed.
     """
     generated, seed = open_generated(folder), read_seed(seed)
     proof_seconds = whole_number("proof seconds", proof_seconds, 1, 7 * 24 * 3600)

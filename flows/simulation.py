@@ -40,10 +40,22 @@ def simulate(
     prune: int | None = None,
     on: str = "rtl",
 ) -> Simulation:
-    """Run every window of `operands` against every filter. `output` gets `value`, `cycles` and `exit`.
+    """Run every window of `operands` against every filter.
 
-    `operands` is a `.npz` file, or a mapping, with `x`, `w` and perhaps `bias`. `on` is "rtl", "gates" or "model".
-    Raises `BadInput` for operands or thresholds that the design cannot take, or an output that may not be written.
+    Args:
+        folder: A design folder, from `generate`.
+        operands: A `.npz` file, or a mapping, with `x`, `w` and perhaps `bias`.
+        output: A `.npz` file, which gets `value`, `cycles` and `exit`.
+        mode: "linear", "relu" or "sign".
+        skip: The threshold of that policy, as a power of two. None turns it off.
+        prune: Likewise.
+        on: "rtl", "gates" or "model".
+
+    Returns:
+        Those three arrays, with the `clocks`.
+
+    Raises:
+        BadInput: The design cannot take the operands or thresholds, or the output may not be written.
     """
     generated = open_generated(folder, any_size=True)
     job = load_job(operands, mode, skip, prune)

@@ -59,12 +59,21 @@ def synth(
     dont_use: str | Iterable[str] = (),
     platform: StrPath | None = None,
 ) -> dict[str, Any]:
-    """Synthesise the Verilog now in `folder` into `folder/synth`, and return the report of its area and timing.
+    """Synthesise the Verilog now in `folder` into `folder/synth`.
 
-    `platform` is a known platform's folder or a TOML file that describes one, and `liberty`, in its place, a library's
-    Liberty file or files, plain or gzipped; Nangate45 by default. `period_ns` is by default the platform's, or 2.
-    `dont_use` has patterns, such as "*_X32", of cells to leave out. Raises `BadInput` for a period, platform or library
-    that cannot be used. Missed timing is in the report, not raised.
+    Args:
+        folder: A design folder, from `generate`.
+        period_ns: The clock period. By default the platform's, or 2.
+        liberty: In place of a platform, a library's Liberty file or files, plain or gzipped.
+        dont_use: Patterns, such as "*_X32", of cells to leave out.
+        platform: A known platform's folder, or a TOML file that describes one. Nangate45 by default.
+
+    Returns:
+        The report of its area and timing. Missed timing is there, not raised.
+
+    Raises:
+        BadInput: The period, platform or library cannot be used.
+        ToolError: A tool is missing or failed.
     """
     return _synthesise(open_generated(folder), period_ns, Platform.of(liberty, dont_use, platform))
 

@@ -95,11 +95,24 @@ def compile_network(
     name: str = "network",
     listing: bool = False,
 ) -> dict[str, Any]:
-    """Write `NAME.bin`, `NAME.h` and `runtime/` into `folder`, and with `listing` the commands as `NAME.txt`.
+    """Compile a model for an NPU.
 
-    `design` is an NPU, a folder that one was generated into, or by default the default NPU. `shapes` gives, by input,
-    the sizes that the model leaves open. The bound in clocks holds for `memory`. Returns the `summary`, with the files.
-    Raises `BadInput` if the model is not quantized, or needs more SRAM: the message says how much.
+    Args:
+        model: An INT8 ONNX or TFLite file, or what `load_network` gave.
+        folder: Gets `NAME.bin`, `NAME.h` and `runtime/`.
+        design: An NPU, or a folder that one was generated into. By default, the default NPU.
+        shapes: By input, the sizes that the model leaves open.
+        plan: Thresholds from `calibrate`, or their file. Without one, every exit is exact.
+        sign: The outputs that become 0/1 labels.
+        memory: The external memory for which the bound in clocks holds.
+        name: Of the files, and in capitals of the header's macros.
+        listing: Also write the commands as `NAME.txt`.
+
+    Returns:
+        The `summary`, with the `files`.
+
+    Raises:
+        BadInput: The model is not quantized, or needs more SRAM: the message says how much.
     """
     if not isinstance(design, Design):
         design = Design(shell="npu") if design is None else open_generated(design, any_size=True).design

@@ -55,6 +55,7 @@ def quantize(
     """The float ONNX model at `path` in INT8. `record_of` tells what it lost, and what is not integer.
 
     Args:
+        path: The float model's file.
         inputs: Typical samples, as arrays or a `.npy` or `.npz` file. They set the ranges.
         per_channel: Whether each filter has a scale of its own.
         rounding: "balanced" rounds weights so that their errors cancel; "nearest" rounds each by itself.

@@ -33,12 +33,23 @@ def project(
     engine_area_mm2: float | None = None,
     engine_energy_mj: float | None = None,
 ) -> dict[str, Any]:
-    """Project `model` on `design`, which is an NPU or is put in the AXI shell, averaged over `inputs`.
+    """Project a whole system's latency, area and energy, averaged over `inputs`.
 
-    `paper` has the DEX paper's rows, if there is no model or it has the shape of the paper's U-Net.
+    Args:
+        model: An INT8 ONNX or TFLite file, or what `load_network` gave.
+        inputs: Samples along the first axis: arrays, or a `.npy` or `.npz` file.
+        design: An NPU, or an engine, which is put in the AXI shell.
+        plan: Thresholds from `calibrate`, or their file. Without one, every exit is exact.
+        sign: The outputs that become 0/1 labels.
+        constants: A TOML file of figures that replace the defaults.
+        engine_area_mm2: The engine's area, or that of all an NPU's logic.
+        engine_energy_mj: Its energy for a sample. Unless both are given, they come from `synth` and `power`.
 
-    An engine's area and its energy for a sample come from `synth` and `power`, unless both are given. In an NPU
-    they are those of all its logic.
+    Returns:
+        The report. `paper` has the DEX paper's rows, if there is no model or it has the shape of the paper's U-Net.
+
+    Raises:
+        BadInput: The model, the inputs or the constants cannot be used.
     """
     chosen, sign = load_constants(constants), tuple(sign)
     report: dict[str, Any] = {"basis": "modelled", "constants": vars(chosen)}

@@ -72,14 +72,26 @@ def pnr(
     model: StrPath | None = None,
     inputs: StrPath | None = None,
 ) -> dict[str, Any]:
-    """Lay out the folder's netlist into `folder/pnr`, and return the report.
+    """Lay out the folder's netlist into `folder/pnr`.
 
-    `platform` is as for `synth`, and by default the folder's last. `rcx_rules` take the place of its own. `until` ends
-    the flow early, and `rule_deck` runs the platform's KLayout rules on the GDS. A bare engine's power is that of
-    `operands` under `mode`, or of a seeded layer that fills it. An NPU's is that of `model` on `inputs`, if given.
+    Args:
+        folder: A design folder, from `generate`.
+        utilisation_percent: How much of the core's area the cells fill.
+        rcx_rules: Rules for extracting the wires, in place of the platform's.
+        operands: A bare engine's power is that of these, as in `simulate`, or else of a seeded layer that fills it.
+        mode: Of those operands: "linear", "relu" or "sign".
+        until: The last step to run.
+        platform: As for `synth`, and by default the folder's last.
+        rule_deck: Run the platform's KLayout rules on the GDS.
+        model: An NPU's power is that of this INT8 model, if it is given.
+        inputs: For that model.
 
-    Raises `BadInput` for a setting that cannot be used or for what the platform lacks, and `ToolError` without
-    OpenROAD. Missed timing and violations are in the report.
+    Returns:
+        The report. Missed timing and violations are there, not raised.
+
+    Raises:
+        BadInput: A setting cannot be used, or the platform lacks something.
+        ToolError: OpenROAD is missing or failed.
     """
     generated, until = open_generated(folder), Choice("step", STEPS[-1], STOPS, "").read(until)
     utilisation_percent = whole_number("utilisation", utilisation_percent, *UTILISATION_LIMITS_PERCENT)

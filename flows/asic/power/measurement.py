@@ -69,15 +69,35 @@ def power(
     platform: StrPath | None = None,
     memory: Memory | None = None,
 ) -> Power:
-    """Measure `operands` under `mode`, `skip` and `prune`; or `model` on `inputs` as `infer` runs it.
+    """The energy that the gates take for `operands`, or for `model` on `inputs` as `infer` runs it.
 
-    Long work is sampled unless `whole`: layers share `samples`, and each gets at least 64. Whatever is played
-    is checked against the reference. `saif` gets the activity. The report is also kept in `folder/power`.
-    `platform` is as for `synth`, and by default the folder's last.
+    Whatever is played is checked against the reference. The report is also kept in `folder/power`.
 
-    An NPU takes a model, and `memory` is its external memory. Each of its layers gets at least 16 samples, and its
-    result also has `logic_j`, `sram_j` and `external_j`, which add up to `energy_j`.
-    Raises `BadInput` if the work does not suit the design, and `CheckFailed` if the gates give a wrong result.
+    Args:
+        folder: A design folder, from `generate`.
+        operands: A `.npz` file, or a mapping, with `x`, `w` and perhaps `bias`. Not on an NPU.
+        mode: "linear", "relu" or "sign".
+        skip: The threshold of that policy, as a power of two. None turns it off.
+        prune: Likewise.
+        model: An INT8 ONNX or TFLite file, or what `load_network` gave.
+        inputs: Samples along the first axis: arrays, or a `.npy` or `.npz` file.
+        plan: Thresholds from `calibrate`, or their file. Without one, every exit is exact.
+        sign: The outputs that become 0/1 labels.
+        batch: As for `infer`.
+        samples: Long work is sampled. Layers share this many, and each gets at least 64, or on an NPU 16.
+        whole: Play all the work instead.
+        seed: Of the sampling.
+        wire_load: Add the library's estimate of the wires' capacitance.
+        saif: A file that gets the switching activity.
+        platform: As for `synth`, and by default the folder's last.
+        memory: An NPU's external memory.
+
+    Returns:
+        The energy. An NPU's also has `logic_j`, `sram_j` and `external_j`, which add up to `energy_j`.
+
+    Raises:
+        BadInput: The work does not suit the design.
+        CheckFailed: The gates give a wrong result.
     """
     generated, sign = open_generated(folder), tuple(sign)
     if (operands is None) == (model is None) or (model is None) != (inputs is None):

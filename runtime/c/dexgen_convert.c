@@ -140,7 +140,8 @@ static dexgen_result convert(const dexgen_network *network, const dexgen_convers
         return DEXGEN_OK;
     if (kind >= DEXGEN_KIND_ARGMAX)
         return along_axes(step, &source, &target);
-    if (kind <= DEXGEN_KIND_TRANSPOSE && from->dense && to->dense && from->bytes == to->bytes) {
+    if (kind <= DEXGEN_KIND_TRANSPOSE && from->place != to->place && from->dense && to->dense
+        && from->bytes == to->bytes) {
         if (source.at != target.at)
             memcpy(target.at, source.at, to->bytes);
         return DEXGEN_OK;
@@ -175,7 +176,8 @@ static dexgen_result exchange(const dexgen_network *network, uint32_t number, vo
     if (network->npu->running && network->npu->running->arena == network->arena)
         return DEXGEN_BUSY;
     for (i = 0; i < port->conversions && result == DEXGEN_OK; i++)
-        result = convert(network, DEXGEN_TABLE(network->header, dexgen_conversion, conversions) + port->first + i, values);
+        result = convert(network, DEXGEN_TABLE(network->header, dexgen_conversion, conversions) + port->first + i,
+                         values);
     return result;
 }
 

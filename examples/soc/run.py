@@ -1,0 +1,77 @@
+"""Build a RISC-V system with an NPU, boot it under Verilator, run a network from C, and print the console.
+
+python examples/soc/run.py MODEL X.npy -o OUT.npz
+"""
+
+import argparse
+from pathlib import Path
+
+import images
+from simulation import Simulation, simulated_system
+from system import memory_timing
+
+from dexgen.compiler.npu.binary import Binary
+from dexgen.config import load_design
+from dexgen.errors import BadInput, DexgenError
+from dexgen.flows import generate
+from dexgen.flows.network.network import load_network
+from dexgen.flows.network.tensor_files import npz_sink, read_inputs
+from dexgen.flows.npu.compiling import compiled_for
+from dexgen.generated import Generated, open_generated
+from dexgen.support.disk import scratch_dir
+from dexgen.support.outputs import claim
+
+LEAST_MEMORY, MOST_MEMORY = 1 << 20, 1 << 26
+_CLOCKS_A_BYTE = 20_000
+"""More than the processor spends on any byte of a tensor: Softmax, in software floating point, is the slowest."""
+
+
+def default_npu() -> Generated:
+    with scratch_dir() as folder:
+        generate(load_design(Path(__file__).with_name("design.toml")), folder)
+        return open_generated(folder)
+
+
+def memory_for(binary: Binary, samples: int) -> int:
+    """A power of two, so that most networks share one build of the system."""
+    inputs = samples * sum(port.tensor.span + 3 for port in binary.inputs)
+    needed = images.OVERHEAD_BYTES + len(binary.content) + binary.arena_bytes + inputs + images.largest_output(binary)
+    if needed > MOST_MEMORY:
+        raise BadInput(f"the network and its inputs take {needed:,} bytes, over the system's limit of {MOST_MEMORY:,}")
+    return max(LEAST_MEMORY, 1 << (needed - 1).bit_length())
+
+
+def run(model: Path, inputs: Path, output: Path, design: Path | None, plan: Path | None) -> None:
+    with claim([model, inputs, plan], [(output, "inference")]):
+        network, generated = load_network(model), open_generated(design) if design else default_npu()
+        samples = network.samples(read_inputs(inputs))
+        shapes = {name: array.shape for name, array in samples[0].items()}
+        binary = compiled_for(network, generated.design, shapes, plan, memory_timing(generated)).binary
+        if nodes := [node for gap in binary.gaps for node in gap.splitlines()]:
+            raise BadInput(f"this firmware has no code for the nodes that the host must run: {', '.join(nodes)}")
+
+        system = simulated_system(generated, memory_for(binary, len(samples)))
+        image = images.network_image(system, binary, list(samples))
+        each = 3 * binary.clocks + _CLOCKS_A_BYTE * sum(port.tensor.span for port in binary.ports)
+        console = Simulation.build(system).boot(image, 100 * system.memory_bytes + len(samples) * each)
+        print(console.replace("\r", ""), end="")
+        with npz_sink(output) as sink:
+            for outputs in images.read_outputs(binary, console):
+                sink(outputs)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("model", type=Path, help="an INT8 .onnx or .tflite file")
+    parser.add_argument("inputs", type=Path, help="a .npy, which may hold a batch, or a .npz with an array per input")
+    parser.add_argument("-o", "--output", type=Path, required=True, help="gets an array per output")
+    parser.add_argument("--design", type=Path, help="from `dexgen generate --shell npu`; by default, design.toml")
+    parser.add_argument("--plan", type=Path, help="thresholds from `dexgen calibrate`")
+    try:
+        run(**vars(parser.parse_args()))
+    except DexgenError as error:
+        parser.exit(error.exit_status, f"Error: {error}\n")
+
+
+if __name__ == "__main__":
+    main()

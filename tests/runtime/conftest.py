@@ -74,8 +74,8 @@ class SimulatedPlatform:
     address = 0x8000_0000
 
     def __init__(self):
-        spare = np.zeros((1 << 17) + 128, np.uint8)
-        self.memory = spare[-spare.ctypes.data % 128 :][: 1 << 17]
+        spare = np.zeros((1 << 20) + 128, np.uint8)
+        self.memory = spare[-spare.ctypes.data % 128 :][: 1 << 20]
         self.behind = np.full_like(self.memory, 0x5A)
         self.npu, self.fault, self.looks = npu_of(DESIGN), None, 0
         self.registers = dict.fromkeys(REGISTERS, 0) | {"identity": IDENTITY, "design": self.npu.digest}

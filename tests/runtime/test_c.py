@@ -13,6 +13,7 @@ import pytest
 from dexgen.compiler.npu.binary import Binary
 from dexgen.compiler.npu.binary.records import HEADER, Kind, Role
 from dexgen.compiler.npu.binary.writing import with_checksum
+from dexgen.compiler.npu.compiling import compile_graph
 from dexgen.compiler.operators.host import Softmax
 from dexgen.design import Design
 from dexgen.errors import BadInput
@@ -21,6 +22,8 @@ from dexgen.generated import open_generated
 from dexgen.npu.registers import COUNTERS, Error
 from dexgen.runtime.sources import c_sources
 from dexgen.support.tools import require, run_step
+from dexgen.verify.npu.players import link_with_board
+from dexgen.verify.npu.stimulus.networks import random_networks
 from dexgen.verify.sim.verilated import run_model
 
 HERE = Path(__file__).parent
@@ -71,8 +74,11 @@ class Firmware:
         return network
 
     def infer(self, network, case):
-        outputs = {name: np.zeros_like(array) for name, array in case.expected.items()}
-        inputs, targets = (np.array([a.ctypes.data for a in own], np.uintp) for own in ([case.x], outputs.values()))
+        return self.invoked(network, [case.x], case.binary)
+
+    def invoked(self, network, arrays, binary):
+        outputs = {port.name: np.zeros(port.tensor.shape, port.tensor.dtype) for port in binary.outputs}
+        inputs, targets = (np.array([a.ctypes.data for a in own], np.uintp) for own in (arrays, outputs.values()))
         assert self.invoke(network, inputs, targets, 1000) is Result.OK
         return outputs
 
@@ -105,6 +111,16 @@ def test_every_conversion_gives_the_graphs_bits(firmware, case):
     edges = case("edges")
     assert {step.kind for port in edges.binary.ports for step in port.conversions} == set(Kind)
     edges.check(firmware.infer(firmware.opened(edges.binary), edges))
+
+
+def test_random_networks_give_the_graphs_outputs(firmware, platform):
+    exact = [own for own in random_networks(platform.npu, seed=0) if not own.approximations and own.suite != "large"]
+    assert len(exact) > 20
+    for own in exact:
+        binary, firmware.free = compile_graph(own.static, platform.npu).binary, 0
+        inputs = [np.ascontiguousarray(own.feed[port.name]) for port in binary.inputs]
+        outputs = firmware.invoked(firmware.opened(binary), inputs, binary)
+        np.testing.assert_equal(outputs, own.static.graph.run(own.feed), err_msg=str(own))
 
 
 def test_softmax_gives_the_graphs_bits_over_its_whole_range(library):
@@ -239,11 +255,10 @@ def test_no_damaged_file_gets_past_the_sanitizers(build, case, compiler, name):
 
 
 def test_it_runs_the_verilated_npu(case, tmp_path):
-    from dexgen.verify.npu.players import link_with_board
-
     edges, npu = case("edges"), case("edges").binary.npu
     generate(Design(shell="npu", groups=npu.groups, lanes=npu.lanes, sram_kib=npu.sram_kib), tmp_path)
-    command = [require("cxx"), "-x", "c", "-std=c99", "-O1", "-nostdlib", "-r", *UNITS, "-o", "runtime.o"]
+    units = [word for unit in UNITS for word in ("-x", "c", unit)]
+    command = [require("cxx"), "-std=c99", "-O1", "-nostdlib", "-r", *units, "-o", "runtime.o"]
     runtime = run_step("runtime", [command], SOURCES, ["runtime.o"]) / "runtime.o"
     files = {**SOURCES, "firmware.cpp": HERE / "verilated.cpp"}
     firmware = link_with_board(open_generated(tmp_path), "firmware", files, ["firmware.cpp"], str(runtime))

@@ -62,7 +62,7 @@ def test_bad_files_and_inputs_are_refused_by_name(platform, case, tmp_path):
     with pytest.raises(BadInput, match=r"has shape \(3,\)"):
         network.run(np.zeros(3))
     with pytest.raises(BadInput, match=r"needs [\d,]+ bytes of memory"):
-        for _ in range(100):
+        for _ in range(1000):
             driver.load(content)
     platform.registers["design"] = 5
     with pytest.raises(BadInput, match=r"compiled for .*groups=8, lanes=16.*0x00000005"):

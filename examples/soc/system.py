@@ -6,6 +6,7 @@ It takes any LiteX platform whose `sys` clock the caller supplies, so a simulati
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 from litex.gen import LiteXModule
@@ -39,10 +40,11 @@ class Npu(LiteXModule):
     """The generated Verilog. `registers` is its AXI4-Lite port, and `memory` its AXI4 manager."""
 
     def __init__(self, generated: Generated) -> None:
+        widths = {port.name: port.width for port in generated.ports}
         self.registers = axi.AXILiteInterface(data_width=32, address_width=32)
-        self.memory = axi.AXIInterface(data_width=npu_of(generated.design).bus, address_width=32)
-        self.irq = Signal()
-        wires = {"clk": ClockSignal(), "rst": ResetSignal(), "irq": self.irq, "test_enable": 0}
+        self.memory = axi.AXIInterface(widths["m_axi_rdata"], widths["m_axi_araddr"], id_width=widths["m_axi_arid"])
+        self.ev = SimpleNamespace(irq=Signal())  # Where LiteX looks for a module's interrupt.
+        wires = {"clk": ClockSignal(), "rst": ResetSignal(), "irq": self.ev.irq, "test_enable": 0}
         for port in generated.ports:
             prefix, _, name = port.name.rpartition("_")
             if bus := {"s_axil": self.registers, "m_axi": self.memory}.get(prefix):
@@ -58,10 +60,10 @@ class AxiPort(LiteXModule):
     def __init__(self, memory: Memory, bus: axi.AXIInterface) -> None:
         port = memory.get_port(write_capable=True, we_granularity=8)
         self.specials += port
-        reads, writes = (axi.AXIStreamInterface(layout=axi.ax_description(32), id_width=1) for _ in range(2))
+        reads, writes = (axi.AXIStreamInterface(layout=axi.ax_description(32), id_width=bus.id_width) for _ in range(2))
         self.submodules += axi.AXIBurst2Beat(bus.ar, reads), axi.AXIBurst2Beat(bus.aw, writes)
         self.answers = answers = stream.SyncFIFO(
-            stream.EndpointDescription([("data", bus.data_width)], [("id", 1)]), _ANSWERS
+            stream.EndpointDescription([("data", bus.data_width)], [("id", bus.id_width)]), _ANSWERS
         )
         writing, reading = Signal(), Signal()
         self.comb += [
@@ -129,7 +131,6 @@ class System(SoCCore):
             self.npu, self.npu_port = (npu := Npu(generated)), AxiPort(memory, npu.memory)
             self.bus.add_slave("npu", npu.registers, SoCRegion(REGISTERS_ORIGIN, 1 << ADDRESS_BITS, cached=False))
             self.irq.add("npu")
-            self.comb += self.cpu.interrupt[self.irq.locs["npu"]].eq(npu.irq)
 
     def words(self, image: bytes) -> list[int]:
         """`image` as the memory's words."""

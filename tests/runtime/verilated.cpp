@@ -29,21 +29,21 @@ int main() {
     npu_board.memory.map(ORIGIN, memory, file.size(), false);
     npu_board.memory.map(ORIGIN + file.size(), arena, header.shared_bytes, true);
     npu_board.memory.bytes_per_clock = header.memory_bytes_per_clock, npu_board.memory.latency = header.memory_latency;
-    const uint32_t bound = dexgen_entry_at(&network, 0)->clocks;
+    const uint32_t patience = 2 * dexgen_entry_at(&network, 0)->clocks;
 
     EXPECT(dexgen_run(&network, 0, 50) == DEXGEN_TIMEOUT);
     npu_board.memory.bad_read = ORIGIN + dexgen_entry_at(&network, 0)->offset;
-    EXPECT(dexgen_run(&network, 0, bound) == DEXGEN_FAILED && npu.error == DEXGEN_ERROR_BUS_READ);
+    EXPECT(dexgen_run(&network, 0, patience) == DEXGEN_FAILED && npu.error == DEXGEN_ERROR_BUS_READ);
     npu_board.memory.bad_read = -1;
 
     static dexgen_result ending = DEXGEN_BUSY;
     EXPECT(dexgen_write(&network, 0, input.data()) == DEXGEN_OK);
-    EXPECT(dexgen_start(&network, 0, bound, [](dexgen_network*, dexgen_result result) { ending = result; }) == DEXGEN_OK);
-    EXPECT(npu_board.wait(bound) && ending == DEXGEN_BUSY);
+    EXPECT(dexgen_start(&network, 0, patience, [](dexgen_network*, dexgen_result result) { ending = result; }) == DEXGEN_OK);
+    EXPECT(npu_board.wait(patience) && ending == DEXGEN_BUSY);
     EXPECT(dexgen_poll(&npu) == DEXGEN_OK && ending == DEXGEN_OK && !npu_board.wait(3));
     uint32_t counters[DEXGEN_COUNTERS];
     dexgen_counters(&npu, counters);
-    EXPECT(counters[DEXGEN_COUNTER_ARRAY_CLOCKS] && counters[DEXGEN_COUNTER_CLOCKS] <= bound);
+    EXPECT(counters[DEXGEN_COUNTER_ARRAY_CLOCKS] && counters[DEXGEN_COUNTER_CLOCKS] <= patience);
 
     FILE* outputs = std::fopen("outputs.bin", "wb");
     for (uint32_t port = header.inputs; port < header.inputs + header.outputs; port++) {

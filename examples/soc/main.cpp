@@ -6,7 +6,7 @@ int main(int, char** arguments) {
     FILE* console = std::fopen("console", "wb");
     Model system;
     system.top->serial_source_ready = 1, system.top->serial_sink_valid = 0;
-    system.reset();
+    for (int i = 0; i < 4; i++) system.reset();
     for (uint64_t clocks = std::strtoull(arguments[1], nullptr, 10); clocks; clocks--) {
         system.set_clock(false), system.set_clock(true);
         if (!system.top->serial_source_valid) continue;

@@ -11,6 +11,7 @@ from simulation import Simulation, simulated_system
 from system import memory_timing
 
 from dexgen.compiler.npu.binary import Binary
+from dexgen.compiler.npu.binary.records import Kind
 from dexgen.config import load_design
 from dexgen.errors import BadInput, DexgenError
 from dexgen.flows import generate
@@ -22,8 +23,9 @@ from dexgen.support.disk import scratch_dir
 from dexgen.support.outputs import claim
 
 LEAST_MEMORY, MOST_MEMORY = 1 << 20, 1 << 26
-_CLOCKS_A_BYTE = 20_000
-"""More than the processor spends on any byte of a tensor: Softmax, in software floating point, is the slowest."""
+# Several times what the processor needs: to start, for a byte of the file or the console, and to convert an element.
+_START_CLOCKS, _LOAD_CLOCKS, _PRINT_CLOCKS = 200_000, 60, 500
+_ELEMENT_CLOCKS = dict.fromkeys(Kind, 5_000) | {Kind.COPY: 1_000, Kind.SOFTMAX: 100_000}
 
 
 def default_npu() -> Generated:
@@ -52,8 +54,12 @@ def run(model: Path, inputs: Path, output: Path, design: Path | None, plan: Path
 
         system = simulated_system(generated, memory_for(binary, len(samples)))
         image = images.network_image(system, binary, list(samples))
-        each = 3 * binary.clocks + _CLOCKS_A_BYTE * sum(port.tensor.span for port in binary.ports)
-        console = Simulation.build(system).boot(image, 100 * system.memory_bytes + len(samples) * each)
+        conversions = (step for port in binary.ports for step in port.conversions)
+        each = 3 * binary.clocks + sum(_ELEMENT_CLOCKS[step.kind] * step.source.elements for step in conversions)
+        each += _START_CLOCKS + _PRINT_CLOCKS * sum(port.tensor.span for port in binary.outputs)
+        console = Simulation.build(system).boot(
+            image, _START_CLOCKS + _LOAD_CLOCKS * len(binary.content) + len(samples) * each
+        )
         print(console.replace("\r", ""), end="")
         with npz_sink(output) as sink:
             for outputs in images.read_outputs(binary, console):

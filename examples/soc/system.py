@@ -74,7 +74,7 @@ class AxiPort(LiteXModule):
             reads.ready.eq(reading),
             port.adr.eq(Mux(writing, writes.addr, reads.addr)[log2_int(bus.data_width // 8) :]),
             port.dat_w.eq(bus.w.data),
-            port.we.eq(bus.w.strb & Replicate(writing, len(port.we))),
+            port.we.eq(bus.w.strb & Replicate(writing & ~ResetSignal(allow_reset_less=True), len(port.we))),
             answers.sink.data.eq(port.dat_r),
             answers.source.connect(bus.r, keep={"valid", "ready", "last", "data", "id"}),
         ]
@@ -115,7 +115,6 @@ class System(SoCCore):
             cpu_type="vexriscv",
             cpu_variant="standard",
             cpu_reset_address=MEMORY_ORIGIN,
-            bus_bursting=True,
             integrated_sram_size=0,
             uart_name=uart,
             with_timer=False,
@@ -125,8 +124,11 @@ class System(SoCCore):
         self._generated, self.memory_bytes = generated, memory_bytes
         self.word_bytes = npu_of(generated.design).bus_bytes if generated else 4
         memory = Memory(8 * self.word_bytes, memory_bytes // self.word_bytes, self.words(image), MEMORY_NAME)
-        self.ram = wishbone.SRAM(memory, bus=wishbone.Interface(8 * self.word_bytes, 32 - log2_int(self.word_bytes)))
-        self.bus.add_slave("main_ram", self.ram.bus, SoCRegion(MEMORY_ORIGIN, memory_bytes, "rwx"))
+        outer, inner = (wishbone.Interface(8 * self.word_bytes, 32 - log2_int(self.word_bytes)) for _ in range(2))
+        self.ram = wishbone.SRAM(memory, bus=inner)
+        # Until the reset has taken hold, what the processor and the NPU drive must not reach the memory's content.
+        self.comb += [*outer.connect(inner, omit={"we"}), inner.we.eq(outer.we & ~ResetSignal())]
+        self.bus.add_slave("main_ram", outer, SoCRegion(MEMORY_ORIGIN, memory_bytes, "rwx"))
         if generated:
             self.npu, self.npu_port = (npu := Npu(generated)), AxiPort(memory, npu.memory)
             self.bus.add_slave("npu", npu.registers, SoCRegion(REGISTERS_ORIGIN, 1 << ADDRESS_BITS, cached=False))

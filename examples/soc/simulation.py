@@ -9,6 +9,7 @@ from migen import ClockDomain, Module
 from system import MEMORY_NAME, System
 
 from dexgen.generated import Generated
+from dexgen.verify.npu.players import is_wide
 from dexgen.verify.sim.verilated import run_model, verilate
 
 HERE = Path(__file__).parent
@@ -40,7 +41,8 @@ class Simulation:
     @classmethod
     def build(cls, system: System) -> "Simulation":
         sources = {name: text for name, text in system.verilog(TOP).items() if name.endswith(".v")}
-        return cls(system, verilate(sources, TOP, ()).link("soc", {"main.cpp": HERE / "main.cpp"}, ["main.cpp"]))
+        model = verilate(sources, TOP, (), bool(system.generated) and is_wide(system.generated.design))
+        return cls(system, model.link("soc", {"main.cpp": HERE / "main.cpp"}, ["main.cpp"]))
 
     def boot(self, image: bytes, most_clocks: int) -> str:
         """What the firmware prints until it ends. Raises `ToolError` if it is still running after `most_clocks`."""

@@ -121,7 +121,7 @@ class System(SoCCore):
             with_ctrl=False,
         )
         self.crg, self.clocks = crg, Clocks()
-        self._generated, self.memory_bytes = generated, memory_bytes
+        self.generated, self.memory_bytes = generated, memory_bytes
         self.word_bytes = npu_of(generated.design).bus_bytes if generated else 4
         memory = Memory(8 * self.word_bytes, memory_bytes // self.word_bytes, self.words(image), MEMORY_NAME)
         outer, inner = (wishbone.Interface(8 * self.word_bytes, 32 - log2_int(self.word_bytes)) for _ in range(2))
@@ -146,7 +146,7 @@ class System(SoCCore):
         # Its first and last lines carry the date, and the same system must give the same text.
         own = "".join(line for line in converted.main_source.splitlines(True) if not line.startswith("//"))
         processor = {Path(path).name: Path(path).read_text() for path, *_ in self.platform.sources}
-        npu = self._generated.sources if self._generated else {}
+        npu = self.generated.sources if self.generated else {}
         return {f"{top}.v": own, **converted.data_files, **processor, **npu}
 
     def header(self) -> str:
@@ -155,7 +155,7 @@ class System(SoCCore):
         defines: Mapping[str, int] = {
             "MEMORY_ORIGIN": MEMORY_ORIGIN,
             "MEMORY_BYTES": self.memory_bytes,
-            **({"NPU_BASE": REGISTERS_ORIGIN, "NPU_INTERRUPT": self.irq.locs["npu"]} if self._generated else {}),
+            **({"NPU_BASE": REGISTERS_ORIGIN, "NPU_INTERRUPT": self.irq.locs["npu"]} if self.generated else {}),
         }
         registers = export.get_csr_header(
             self.csr_regions, self.constants, self.mem_regions["csr"].origin, False, False

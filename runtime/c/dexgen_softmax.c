@@ -3,48 +3,69 @@
 
 #ifndef DEXGEN_NO_SOFTMAX
 
-/* Of x <= 0, to about the last bit: x = k ln 2 + r, and e^r by its series. */
-static double exponential(double x)
+#define LN_2 UINT64_C(0xB17217F7D1CF7A) /* With 56 bits of fraction. */
+#define HIDDEN_BIT (UINT64_C(1) << 52)
+
+/* a * b / 2^64, to within 2. */
+static uint64_t high_product(uint64_t a, uint64_t b)
 {
-    static const double terms[] = {
-        1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040,
-        1.0 / 720,        1.0 / 120,       1.0 / 24,       1.0 / 6,       1.0 / 2,      1.0,         1.0,
-    };
-    /* ln 2 in two parts. The first has so few bits that its product with k is exact. */
-    const double high = 0.693145751953125, low = 1.4286068203094172321e-6;
-    double sum = 0, power, r;
-    uint64_t bits;
-    int32_t k;
-    size_t i;
-    if (!(x > -200 && x <= 0)) /* No float32 is as small as e^-200. */
-        return 0;
-    k = (int32_t)(x * 1.4426950408889634 - 0.5);
-    r = x - k * high - k * low;
-    for (i = 0; i < sizeof terms / sizeof *terms; i++)
-        sum = sum * r + terms[i];
-    bits = (uint64_t)(1023 + k) << 52;
-    memcpy(&power, &bits, sizeof power);
-    return sum * power;
+    uint32_t a1 = (uint32_t)(a >> 32), b1 = (uint32_t)(b >> 32);
+    return (uint64_t)a1 * b1 + ((uint64_t)a1 * (uint32_t)b >> 32) + ((uint64_t)b1 * (uint32_t)a >> 32);
 }
 
-static double scaled(const uint8_t *at, float beta)
+/* e^-|x|, as 2^-k e^-r with r under ln 2. Its series is in whole numbers, as most small processors have no doubles. */
+static double exponential(double x)
+{
+#define ONE (UINT64_C(1) << 63)
+    static const uint64_t terms[] = {
+        ONE / 355687428096000, ONE / 20922789888000, ONE / 1307674368000, ONE / 87178291200, ONE / 6227020800,
+        ONE / 479001600, ONE / 39916800, ONE / 3628800, ONE / 362880, ONE / 40320, ONE / 5040, ONE / 720, ONE / 120,
+        ONE / 24, ONE / 6, ONE / 2, ONE, ONE,
+    };
+    uint64_t bits, r, sum = 0;
+    uint32_t exponent, k, i;
+    memcpy(&bits, &x, sizeof bits);
+    exponent = (uint32_t)(bits >> 52) & 2047;
+    if (exponent > 1023 + 6) /* No float32 is as small as e^-128. */
+        return 0;
+    r = exponent < 1023 - 56 ? 0 : ((bits & (HIDDEN_BIT - 1)) | HIDDEN_BIT) << 10 >> (1023 + 6 - exponent);
+    k = (uint32_t)(r >> 32) / ((uint32_t)(LN_2 >> 32) + 1); /* One too few at the worst. */
+    if ((r -= k * LN_2) >= LN_2)
+        r -= LN_2, k++;
+    for (i = 0; i < sizeof terms / sizeof *terms; i++)
+        sum = terms[i] - high_product(sum, r << 8);
+    /* The sum is from 1/2 to 1, so its first bit adds to the exponent as it should. */
+    bits = ((uint64_t)(1021 - k) << 52) + ((sum + 512) >> 10);
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+static float element(const uint8_t *at)
 {
     float value;
     memcpy(&value, at, sizeof value);
-    return (double)value * (double)beta;
+    return value;
+}
+
+static double scaled(float value, float beta)
+{
+    return beta == 1 ? (double)value : (double)value * (double)beta;
 }
 
 void dexgen_softmax(const uint8_t *source, uint8_t *target, uint32_t length, size_t step, float beta)
 {
-    double most = scaled(source, beta), sum = 0;
+    float peak = element(source), share;
+    double most, sum = 0;
     uint32_t i;
     for (i = 1; i < length; i++)
-        if (scaled(source + i * step, beta) > most)
-            most = scaled(source + i * step, beta);
+        if ((element(source + i * step) > peak) == (beta > 0))
+            peak = element(source + i * step);
+    most = scaled(peak, beta);
     for (i = 0; i < length; i++)
-        sum += exponential(scaled(source + i * step, beta) - most);
+        sum += exponential(scaled(element(source + i * step), beta) - most);
+    sum = 1 / sum;
     for (i = 0; i < length; i++) {
-        float share = (float)(exponential(scaled(source + i * step, beta) - most) / sum);
+        share = (float)(exponential(scaled(element(source + i * step), beta) - most) * sum);
         memcpy(target + i * step, &share, sizeof share);
     }
 }

@@ -12,7 +12,10 @@ from _harness import dexgen, timed
 from _sections import DATA, ROOT, Figures, Table, data, section, view
 
 from dexgen.compiler.static import make_static
+from dexgen.config import load_design
+from dexgen.flows import generate
 from dexgen.flows.network.network import load_network
+from dexgen.generated import Generated, open_generated
 from dexgen.runtime.sources import c_sources
 from dexgen.support.tools import require, run_step
 
@@ -27,13 +30,20 @@ def sample(name: str) -> np.ndarray:
     return samples(name, load_network(DATA / "suite" / f"{name}.tflite"))[0][:1]
 
 
+def built(npu: Generated | None):
+    """The system with its usual memory, compiled by Verilator."""
+    sys.path.append(str(SYSTEM))
+    from simulation import Simulation, simulated_system
+
+    return Simulation.build(simulated_system(npu, 1 << 20))
+
+
 def from_firmware(name: str) -> Figures:
     model = DATA / "suite" / f"{name}.tflite"
     np.save("x.npy", sample(name))
-    command = [sys.executable, str(SYSTEM / "run.py"), str(model), "x.npy", "-o", "firmware.npz"]
-    if name == NETWORKS[0]:  # The others then find the system built, when they are measured in order.
-        timed(command)
-    booted = timed(command)
+    generate(load_design(SYSTEM / "design.toml"), "npu")
+    built(open_generated("npu"))
+    booted = timed([sys.executable, str(SYSTEM / "run.py"), str(model), "x.npy", "-o", "firmware.npz", "--design=npu"])
     dexgen("infer", model, "x.npy", "-o", "infer.npz", "--config", SYSTEM / "design.toml")
     np.testing.assert_equal(dict(np.load("firmware.npz")), dict(np.load("infer.npz")))
     clocks = re.findall(r"(\w+) (\d+)", re.search(r"clocks: (.*)", booted.output)[1])
@@ -47,15 +57,13 @@ for _name in NETWORKS:
 
 @section("soc-processor", data("suite"))
 def processor_alone() -> Figures:
-    sys.path.append(str(SYSTEM))
+    alone = built(None)
     from _loop_nests import loop_nests
     from images import link
-    from simulation import Simulation, simulated_system
 
     static, x = make_static(load_network(DATA / "suite" / "keywords.tflite").graph), sample("keywords")
     source, result = loop_nests(static, x)
-    system = simulated_system(None, 1 << 20)
-    clocks, digits = Simulation.build(system).boot(link(system, {"nests.c": source}), 10**9).split()
+    clocks, digits = alone.boot(link(alone.system, {"nests.c": source}), 10**9).split()
     expected = replace(static.graph, outputs=(result,)).run({static.graph.ports[0].name: x})[result]
     assert bytes.fromhex(digits) == expected.tobytes()
     macs = dexgen("map", DATA / "suite" / "keywords.tflite", "--json").report["macs"]

@@ -146,8 +146,8 @@ def calibrate(
         "held_out": held_out and _results(held_out, chosen, None),
         "uniform_pair": next((pair for pair, t in grid.items() if t.settings == chosen["uniform"].settings), OFF),
         "pair_samples": len(screen),
-        "pairs": [{"skip": skip, "prune": prune, **_point(trial)} for (skip, prune), trial in grid.items()],
-        "ladder": [_point(trial) for trial in sorted(path, key=_rank, reverse=True)],
+        "pairs": [{"skip": skip, "prune": prune, **_point(trial, rule)} for (skip, prune), trial in grid.items()],
+        "ladder": [_point(trial, rule) for trial in sorted(path, key=_rank, reverse=True)],
     }
     return replace(Plan.of(network, design, list(chosen.values())[-1].settings), record=record, design=design)
 
@@ -212,13 +212,14 @@ def _rank(trial: Trial) -> tuple[float, float]:
     return trial.tally.effort, trial.loss.divergence
 
 
-def _point(trial: Trial) -> dict[str, float]:
+def _point(trial: Trial, rule: Budget) -> dict[str, float]:
     loss, tally = trial.loss, trial.tally
     return {
         "loss": loss.points,
         "divergence": loss.divergence,
         "saved_percent": tally.saved_percent(),
         "effort": tally.effort,
+        "admitted": bool(rule.admits(loss)),
     }
 
 

@@ -14,6 +14,9 @@ from dexgen.flows.calibration.trials import mean_scores
 from dexgen.flows.network.inference import infer
 from dexgen.flows.network.network import Network, load_network
 from dexgen.flows.network.plan import Plan
+from dexgen.flows.npu.inference import infer_on_npu
+from dexgen.npu.options import refuse_memory
+from dexgen.npu.shape import Memory
 
 
 def metric_for(network: Network, example: Example) -> Metric:
@@ -24,8 +27,18 @@ def metric_for(network: Network, example: Example) -> Metric:
     return metric
 
 
-def score(network: Network, data: Inputs, design: Design, plan: Plan | None = None, batch: int = 1) -> dict[str, Any]:
-    """`infer`'s report, with `accuracy` and `exact_accuracy` in points, and the most that any score lost."""
+def score(
+    network: Network,
+    data: Inputs,
+    design: Design,
+    plan: Plan | None = None,
+    batch: int = 1,
+    memory: Memory | None = None,
+) -> dict[str, Any]:
+    """`infer`'s report, with `accuracy` and `exact_accuracy` in points, and the most that any score lost.
+
+    `memory` is an NPU's external memory.
+    """
     network = load_network(network, plan.sign if plan else ())
     examples = read_examples(network, data)
     metric, waiting = metric_for(network, examples[0]), iter(examples)
@@ -41,11 +54,15 @@ def score(network: Network, data: Inputs, design: Design, plan: Plan | None = No
             ours.append(metric.counts(rows[: len(baseline)], target))
             rows = rows[len(baseline) :]
 
-    run = infer(network, data, design, plan=plan, batch=batch, sink=count)
+    if design.is_npu:
+        run = infer_on_npu(network, data, design, memory=memory, plan=plan, sink=count).as_dict()
+    else:
+        refuse_memory(memory)
+        run = infer(network, data, design, plan=plan, batch=batch, sink=count).as_dict()
     cases = [example.case for example in examples]
     scores, baseline = (mean_scores(metric.case_scores(np.array(counts), cases)) for counts in (ours, exact))
     return {
-        **run.as_dict(),
+        **run,
         "metric": metric.name,
         "accuracy": float(scores.mean()),
         "exact_accuracy": float(baseline.mean()),

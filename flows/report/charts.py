@@ -59,6 +59,12 @@ class Mark:
     label: str = ""
 
 
+def _with_limit(values: list[float], limit: float | None, only_near: bool) -> list[float]:
+    if limit is None or (only_near and not min(values) / 2 <= limit <= 2 * max(values)):
+        return values
+    return [*values, limit]
+
+
 def scatter(
     marks: Sequence[Mark],
     titles: tuple[str, str],
@@ -66,13 +72,16 @@ def scatter(
     limits: tuple[float | None, float | None] = (None, None),
     may_log: bool = True,
 ) -> dict[str, Any]:
-    """`line` joins some of the points, and `limits` are drawn across the chart if they fall on it."""
-    x = Axis.over(titles[0], [mark.x for mark in marks], LEFT, RIGHT, may_log)
-    y = Axis.over(titles[1], [mark.y for mark in marks], BOTTOM, TOP, may_log)
+    """`line` joins some of the points, and `limits` are drawn across the chart if they are near the marks.
+
+    Without `may_log` the axes are linear, and always reach their limits.
+    """
+    x = Axis.over(titles[0], _with_limit([mark.x for mark in marks], limits[0], may_log), LEFT, RIGHT, may_log)
+    y = Axis.over(titles[1], _with_limit([mark.y for mark in marks], limits[1], may_log), BOTTOM, TOP, may_log)
     placed: list[dict[str, Any]] = []
     for mark in reversed(marks):  # The last is on top, and has first claim on the room for a label.
         px, py = x(mark.x), y(mark.y)
-        crowded = any(other["label"] and abs(other["x"] - px) < 18 and abs(other["y"] - py) < 12 for other in placed)
+        crowded = mark.label and any(o["label"] and abs(o["x"] - px) < 18 and abs(o["y"] - py) < 12 for o in placed)
         placed.append({**vars(mark), "x": px, "y": py, "label": "" if crowded else mark.label})
     rules = [
         axis(limit) if limit is not None and axis.low < limit < axis.high else None

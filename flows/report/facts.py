@@ -37,5 +37,5 @@ def gather(generated: Generated) -> dict[str, Any]:
         "top": generated.top,
         "rtl_digest": generated.rtl_digest,
         "blocks": block_graph(generated, synth.get("area_by_module")),
-        "transactions": example_transactions(generated.design),
+        "transactions": None if generated.design.is_npu else example_transactions(generated.design),
     }

@@ -14,9 +14,10 @@ import jinja2
 from dexgen import __version__
 from dexgen.engines import engines
 from dexgen.errors import BadInput
-from dexgen.flows.report import charts, diagram, units, views
+from dexgen.flows.report import charts, diagram, npu, units, views
 from dexgen.flows.report.facts import SWEEP_FILE, SWEEP_FORMAT, gather
 from dexgen.generated import DESIGN_FILE, PAGE, PAGE_KIND, open_generated
+from dexgen.npu.shape import Memory
 from dexgen.provenance import DEXGEN, changes, record
 from dexgen.support.files import StrPath, read_json
 from dexgen.support.folder import check_sealed, own_files, publish_sealed
@@ -33,17 +34,19 @@ def write_report(
     inputs: StrPath | None = None,
     plan: StrPath | None = None,
     sign: Iterable[str] = (),
+    memory: Memory | None = None,
 ) -> dict[str, Any]:
     """Write the page to `output`, or into `folder`. It shows the results that are there, and runs no tool.
 
-    With `model` and `inputs`, the network's cycles and accuracy are first added to a design's results.
+    With `model` and `inputs`, the network's clocks and accuracy are first added to a design's results. `plan` and
+    `sign` are as for `infer`, and `memory` is an NPU's external memory.
     Returns the page's path under `report`. `stale` names the results that were left out, and `changed` says why.
     Raises `BadInput` if the folder is not a design's or a sweep's, or if the page may not be written.
     """
     root, sign = Path(folder), tuple(sign)
     page = root / PAGE if output is None else Path(output)
-    if (model is None) != (inputs is None) or (model is None and (plan or sign)):
-        raise BadInput("a model and its input go together, and a plan or a sign needs both")
+    if (model is None) != (inputs is None) or (model is None and (plan or sign or memory)):
+        raise BadInput("a model and its input go together, and a plan, a sign or a memory needs both")
     if (root / DESIGN_FILE).exists():
         generated = open_generated(root, any_size=True)
         if output is None:
@@ -57,7 +60,7 @@ def write_report(
             workload = ", ".join(Path(name).name for name in (model, inputs, plan) if name)
             network, data = load_network(model, sign), read_inputs(inputs)
             used = record(root, model=model, input=inputs, plan=plan, weights=claimed_inputs())
-            record_workload(generated, network, data, plan, 1, workload, used)
+            record_workload(generated, network, data, plan, 1, workload, used, memory)
         sweep, facts = None, gather(generated)
         changed = facts["changed"]
     elif not (root / SWEEP_FILE).exists():
@@ -98,7 +101,7 @@ def check_page(folder: StrPath) -> None:
 def _templates() -> jinja2.Environment:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     templates = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    templates.globals |= {"charts": charts, "diagram": diagram, "units": units, "views": views}
+    templates.globals |= {"charts": charts, "diagram": diagram, "npu": npu, "units": units, "views": views}
     templates.globals |= {"engines": engines(), "seal": blank_seal(PAGE_KIND), "version": __version__}
     templates.filters |= {"quantity": units.quantity, "digits": units.digits, "shell": shlex.quote}
     templates.filters["commas"] = "{:,.0f}".format

@@ -10,6 +10,7 @@ _PREFIXES = (("", 1.0), ("m", 1e-3), ("µ", 1e-6), ("n", 1e-9), ("p", 1e-12), ("
 _UNITS = {
     **{base: [(f"{prefix}{base}", size) for prefix, size in _PREFIXES] for base in ("s", "J", "W")},
     "µm²": [("mm²", 1e6), ("µm²", 1.0)],
+    "B": [("MiB", 2.0**20), ("KiB", 2.0**10), ("B", 1.0)],
     "count": [("G", 1e9), ("M", 1e6), ("k", 1e3), ("", 1.0)],
 }
 
@@ -54,6 +55,7 @@ class Column:
 
 _COLUMNS = {
     "area_um2": ("area", "µm²", None),
+    "total_area_um2": ("total area", "µm²", None),
     "critical_path_ns": ("critical path", "ns", 3),
     "peak_gmac_s": ("peak throughput", "GMAC/s", None),
     "cycles": ("cycles", "count", None),
@@ -74,4 +76,13 @@ def column(key: str, rows: Sequence[Mapping[str, Any]]) -> Column:
 
 def columns_of(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
     scored = ("latency_s", "energy_j", "accuracy") if "latency_s" in rows[0] else ("peak_gmac_s",)
-    return [column(key, rows) for key in ("area_um2", "critical_path_ns", *scored)]
+    return [column(key, rows) for key in (area_key(rows), "critical_path_ns", *scored)]
+
+
+def screened_columns(rows: Sequence[Mapping[str, Any]]) -> list[Column]:
+    """Of a sweep of NPUs."""
+    return [column(key, rows) for key in ("total_area_um2", "latency_s", "energy_j")]
+
+
+def area_key(rows: Sequence[Mapping[str, Any]]) -> str:
+    return "total_area_um2" if all("total_area_um2" in row for row in rows) else "area_um2"

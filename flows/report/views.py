@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from dexgen.design import all_options
 from dexgen.flows.report.charts import Mark, scatter
 from dexgen.flows.report.units import column, quantity
 
@@ -54,27 +55,43 @@ def is_labelled(run: Row) -> bool:
 
 
 def trade_off(record: Row) -> dict[str, Any] | None:
-    """Accuracy lost against cycles saved, for the trials of the calibration that made a plan."""
+    """Accuracy lost against work saved, for the trials of the calibration that made a plan.
+
+    Trials that failed the budget are marked so. Those that lose too much for the chart lie along its top.
+    """
     if not record.get("pairs"):
         return None
+    plans, most = record["calibration"]["plans"], _LOSS_SHOWN * max(record["budget"], 0.5)
+    work = record.get("objective", "cycles")
 
-    def mark(trial: Row, style: str, name: str, label: str = "") -> Mark:
-        tip = f"{name}: saves {trial['saved_percent']:.2f} %, loses {trial['loss']:.2f} points"
-        return Mark(trial["saved_percent"], trial["loss"], style, tip.replace("None", "off"), label)
+    def mark(trial: Row, exact: Row, style: str, name: str, label: str = "") -> Mark:
+        saved, failed = (
+            saved_percent(record, trial, exact),
+            not trial.get("admitted", trial["loss"] <= record["budget"]),
+        )
+        tip = f"{name}: saves {saved:.2f} %, loses {trial['loss']:.2f} points" + ", and fails the budget" * failed
+        style += " beyond" if trial["loss"] > most else " failed" * failed
+        return Mark(saved, min(trial["loss"], most), style, tip.replace("None", "off"), label)
 
-    marks = [mark(pair, "dim", f"skip {pair['skip']}, prune {pair['prune']}") for pair in record["pairs"]]
-    marks += [mark(rung, "s0", "per layer") for rung in record["ladder"]]
-    shown = [mark for mark in marks if mark.y <= _LOSS_SHOWN * max(record["budget"], 0.5)]
-    plans = {name.replace("_", " "): plan for name, plan in record["calibration"]["plans"].items()}
-    chosen = [mark(plan, "s1 best", name, name) for name, plan in plans.items()]
+    pairs = record["pairs"]
+    marks = [mark(pair, pairs[0], "dim", f"skip {pair['skip']}, prune {pair['prune']}") for pair in pairs]
+    rungs = [mark(rung, plans["exact"], "s0", "per layer") for rung in record["ladder"]]
+    named = {name.replace("_", " "): {**plan, "admitted": True} for name, plan in plans.items()}
     chart = scatter(
-        [*shown, *chosen],
-        ("cycles saved, %", f"{record['metric']} lost in the worst score, points"),
-        sorted((mark.x, mark.y) for mark in shown if mark.style == "s0"),
+        [*marks, *rungs, *(mark(plan, plans["exact"], "s1 best", name, name) for name, plan in named.items())],
+        (f"{work} saved, %", f"{record['metric']} lost in the worst score, points"),
+        sorted((rung.x, rung.y) for rung in rungs),
         (None, record["budget"]),
         may_log=False,
     )
-    return chart | {"hidden": len(marks) - len(shown)}
+    return chart | {"work": work, "most": most, "beyond": sum("beyond" in each.style for each in (*marks, *rungs))}
+
+
+def saved_percent(record: Row, trial: Row, exact: Row) -> float:
+    """Of cycles or, where an NPU's calibration has an objective, of that."""
+    if "objective" in record:
+        return float(100 * (1 - trial["effort"] / max(exact["effort"], 1)))
+    return float(trial["saved_percent"])
 
 
 def front_chart(sweep: Row, across: str, up: str) -> dict[str, Any] | None:
@@ -84,22 +101,34 @@ def front_chart(sweep: Row, across: str, up: str) -> dict[str, Any] | None:
         return None
     x, y = column(across, rows), column(up, rows)
     engines = list(dict.fromkeys(row["engine"] for row in rows))
+    screened = "models" in sweep
+
+    def style(row: Row) -> str:
+        if screened and row["figures"] == "estimated":
+            return "small" if row["pareto"] else "faint"
+        return "" if row["pareto"] or screened else "hollow"
+
     marks = [
         Mark(
             row[across] / x.size,
             row[up] / y.size,
-            f"s{engines.index(row['engine'])}{' hollow' * (not row['pareto'])}{' best' * row['recommended']}",
+            f"s{engines.index(row['engine'])} {style(row)}{' best' * row['recommended']}",
             f"{row['point']}. {row['name']}: {x.text(row)} {x.unit}, {y.text(row)} {y.unit}",
-            str(row["point"]) * row["pareto"],
+            str(row["point"]) * (row["figures"] == "confirmed" or row["recommended"] if screened else row["pareto"]),
         )
-        for row in sorted(rows, key=lambda row: (row["recommended"], row["pareto"]))
+        for row in sorted(rows, key=lambda row: (row["recommended"], row.get("figures") == "confirmed", row["pareto"]))
     ]
     sign, steps = -1 if up in MORE_IS_BETTER else 1, list[tuple[float, float]]()
     for mark in sorted(marks, key=lambda mark: (mark.x, sign * mark.y)):
         if not steps or sign * mark.y < sign * steps[-1][1]:
             steps += [*((mark.x, last) for _, last in steps[-1:]), (mark.x, mark.y)]
-    limits = [sweep["limits"][c.key] / c.size if c.key in sweep["limits"] else None for c in (x, y)]
+    limits = [(limit := sweep["limits"].get(c.key.removeprefix("total_"))) and limit / c.size for c in (x, y)]
     return scatter(marks, (x.heading, y.heading), steps, (limits[0], limits[1])) | {"engines": engines}
+
+
+def design_of(row: Row) -> dict[str, Any]:
+    """The design's options in a sweep's row."""
+    return {name: value for name, value in row.items() if name in ("engine", *all_options())}
 
 
 def policy_rows(sweep: Row) -> list[Row]:

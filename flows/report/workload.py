@@ -8,6 +8,7 @@ from dexgen.flows.calibration.scoring import score
 from dexgen.flows.network.network import Network
 from dexgen.flows.network.plan import as_plan
 from dexgen.generated import Generated
+from dexgen.npu.shape import Memory
 from dexgen.provenance import MadeFrom
 from dexgen.support.files import StrPath
 
@@ -22,10 +23,11 @@ def record_workload(
     batch: int,
     workload: str,
     inputs: MadeFrom,
+    memory: Memory | None = None,
 ) -> None:
     """`workload` is what the page calls these files. A plan's trials go along, for the trade-off that they show."""
     plan = as_plan(plan_file)
-    scored = score(network, data, generated.design, plan, batch)
+    scored = score(network, data, generated.design, plan, batch, memory)
     scored["labelled"] = read_examples(network, data)[0].label is not None
     if not scored["labelled"]:
         scored |= {"agreement": scored["accuracy"], "accuracy": None, "exact_accuracy": None}

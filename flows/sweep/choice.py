@@ -4,29 +4,34 @@ from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from dexgen.errors import CheckFailed
-from dexgen.flows.sweep.figures import FIGURES
+from dexgen.flows.sweep.figures import FIGURES, WEIGHABLE
 from dexgen.flows.sweep.spec import EXACT, Point
 
 Row = dict[str, Any]
 OK, OVER_LIMIT, MISSED, FAILED = "ok", "over limit", "timing missed", "failed"
 
 
-def row_of(point: Point, checked: Mapping[str, Any], measured: Mapping[str, Any], limits: Mapping[str, float]) -> Row:
-    """The point's figures, with None for those that a failure left out. Network figures are for one sample."""
+def built_figures(point: Point, checked: Mapping[str, Any], measured: Mapping[str, Any]) -> Row:
+    """What verification and synthesis found."""
     verify, synth = checked.get("verify") or {}, measured.get("synth") or {}
-    row: Row = {**point.design.as_dict(), "period_ns": point.period_ns}
-    row |= {"model": point.model, "plan": point.plan or EXACT} if point.model else {}
-    row |= {name: synth.get(name) for name in ("area_um2", "cells", "critical_path_ns", "timing_met")}
+    row = {name: synth.get(name) for name in ("area_um2", "cells", "critical_path_ns", "timing_met")}
     if point.design.has_shell:
         row |= {name: synth.get(name) for name in ("memory_bits", "memory_area_um2", "total_area_um2")}
     row |= {"verified": verify.get("passed", False), "transactions": verify.get("transactions")}
-    row["peak_gmac_s"] = measured.get("peak_gmac_s")
+    return row | {"peak_gmac_s": measured.get("peak_gmac_s")}
+
+
+def row_of(point: Point, checked: Mapping[str, Any], measured: Mapping[str, Any], limits: Mapping[str, float]) -> Row:
+    """The point's figures, with None for those that a failure left out. Network figures are for one sample."""
+    row: Row = {**point.design.as_dict(), "period_ns": point.period_ns}
+    row |= {"model": point.model, "plan": point.plan or EXACT} if point.model else {}
+    row |= built_figures(point, checked, measured)
     if point.model:
         run, power = measured.get("network"), measured.get("power")
         row |= {name: run and run[name] / run["samples"] for name in ("cycles", "clocks")}
@@ -39,28 +44,44 @@ def row_of(point: Point, checked: Mapping[str, Any], measured: Mapping[str, Any]
         }
         row |= {"accuracy": run["agreement"]} if run and not run["labelled"] else {}
 
+    return row | (fault_of(row, checked, measured) or status_of(broken_limits(row, limits)))
+
+
+def fault_of(row: Row, checked: Mapping[str, Any], measured: Mapping[str, Any]) -> Row | None:
+    """The status and its cause, if a design that was built does not work."""
+    verify = checked.get("verify") or {}
     mismatch = {"failure": verify["failure"], "exit_status": CheckFailed.exit_status} if "failure" in verify else {}
     if failed := next((outcome for outcome in (mismatch, checked, measured) if "failure" in outcome), None):
-        return row | {"status": FAILED, "cause": failed["failure"], "exit_status": failed["exit_status"]}
-    if not row["timing_met"]:
-        cause = f"the critical path takes {row['critical_path_ns']:g} ns of {point.period_ns:g} ns"
-        return row | {"status": MISSED, "cause": cause}
-    broken = [
-        f"{figure.column} is {row[figure.column]:.6g}, {'under' if figure.more_is_better else 'over'} {limit:.6g}"
-        for figure, limit in ((FIGURES[name], limit) for name, limit in limits.items())
-        if figure.cost(row[figure.column]) > figure.cost(limit)
-    ]
-    return row | {"status": OVER_LIMIT if broken else OK, "cause": "; ".join(broken) or None}
+        return {"status": FAILED, "cause": failed["failure"], "exit_status": failed["exit_status"]}
+    if row["timing_met"]:
+        return None
+    cause = f"the critical path takes {row['critical_path_ns']:g} ns of {row['period_ns']:g} ns"
+    return {"status": MISSED, "cause": cause}
 
 
-def _costs(row: Row, names: Sequence[str]) -> list[float]:
-    return [FIGURES[name].cost(row[FIGURES[name].column]) for name in names]
+def broken_limits(row: Row, limits: Mapping[str, float], prefix: str = "") -> dict[str, float]:
+    """For each limit that is broken, a sentence and the part by which. `prefix` starts the columns' names."""
+    broken = {}
+    for figure, limit in ((FIGURES[name], limit) for name, limit in limits.items()):
+        column = prefix + figure.column_in({} if prefix else row)
+        if (excess := figure.cost(row[column]) - figure.cost(limit)) > 0:
+            side = "under" if figure.more_is_better else "over"
+            broken[f"{column} is {row[column]:.6g}, {side} {limit:.6g}"] = excess / (limit or 1)
+    return broken
+
+
+def status_of(broken: Collection[str]) -> Row:
+    return {"status": OVER_LIMIT if broken else OK, "cause": "; ".join(broken) or None}
+
+
+def costs_of(row: Row, names: Sequence[str]) -> list[float]:
+    return [WEIGHABLE[name].cost(WEIGHABLE[name].of(row)) for name in names]
 
 
 def pareto_front(rows: Sequence[Row], names: Sequence[str]) -> list[int]:
     """The working points, within the limits or not, that no other matches in all figures and beats in one."""
     working = [index for index, row in enumerate(rows) if row["status"] in (OK, OVER_LIMIT)]
-    costs = np.array([_costs(rows[index], names) for index in working])
+    costs = np.array([costs_of(rows[index], names) for index in working])
     beaten = (((costs <= own).all(axis=1) & (costs < own).any(axis=1)).any() for own in costs)
     return [index for index, lost in zip(working, beaten, strict=True) if not lost]
 
@@ -68,12 +89,12 @@ def pareto_front(rows: Sequence[Row], names: Sequence[str]) -> list[int]:
 def recommend(rows: Sequence[Row], names: Sequence[str]) -> int | None:
     """Of the points within the limits, the best in the first figure. The others break ties, in order."""
     within = [index for index, row in enumerate(rows) if row["status"] == OK]
-    return min(within, key=lambda index: _costs(rows[index], names), default=None)
+    return min(within, key=lambda index: costs_of(rows[index], names), default=None)
 
 
 def csv_text(rows: Sequence[Row], columns: Sequence[str]) -> str:
     text = io.StringIO()
-    csv.writer(text).writerows([columns, *([_cell(row.get(name)) for name in columns] for row in rows)])
+    csv.writer(text).writerows([map(_cell, columns), *([_cell(row.get(name)) for name in columns] for row in rows)])
     return text.getvalue()
 
 

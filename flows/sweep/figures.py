@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+TOTAL_AREA = "total_area_um2"
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,13 @@ class Figure:
     more_is_better: bool = False
     needs_model: bool = True
     aliases: Mapping[str, float] = field(default_factory=dict)
+
+    def column_in(self, row: Mapping[str, Any]) -> str:
+        """Where a row has memories, its area counts them."""
+        return TOTAL_AREA if self.name == "area" and TOTAL_AREA in row else self.column
+
+    def of(self, row: Mapping[str, Any]) -> float:
+        return float(row[self.column_in(row)])
 
     def cost(self, value: float) -> float:
         """`value`, signed so that less is better."""
@@ -33,6 +43,11 @@ FIGURES = {
         Figure("accuracy_loss", "accuracy_loss"),
     )
 }
+WEIGHABLE = FIGURES | {
+    "memory_bandwidth": Figure("memory_bandwidth", "memory_bytes_per_clock"),
+    "memory_latency": Figure("memory_latency", "memory_latency", more_is_better=True),
+}
+"""A front also weighs what an NPU asks of its memory: the less bandwidth and the more latency it bears, the better."""
 
 
 def front_figures(has_model: bool) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from dexgen.errors import BadInput
 from dexgen.flows.sweep.spec import Point, Spec
-from dexgen.flows.sweep.tasks import FILES
+from dexgen.flows.sweep.tasks import FILES, perform
 from dexgen.provenance import source_digest
 from dexgen.support.folder import digest
 
@@ -21,12 +21,40 @@ MAX_FILE_BYTES = 1 << 30
 
 @dataclass(frozen=True)
 class Task:
-    """`perform(settings, *files)`. Its result is kept at `path` in the sweep's folder."""
+    """`function(settings, *files)`. Its result is kept at `path` in the sweep's folder. `size` ranks its length."""
 
     label: str
     path: str
     settings: Mapping[str, Any]
     files: tuple[bytes | None, ...] = ()
+    size: float = 0
+    function: Callable[..., dict[str, Any]] = perform
+
+
+File = tuple[bytes, str] | tuple[None, None]
+"""Its content and digest."""
+
+
+def key_of(settings: Mapping[str, Any], files: Sequence[File]) -> str:
+    """A name for all that a result depends on."""
+    return digest(json.dumps([settings, [content_digest for _, content_digest in files]], sort_keys=True))[:16]
+
+
+def read_limited(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise BadInput(f"{path} is over a sweep's limit of {MAX_FILE_BYTES >> 30} GiB a file")
+    return path.read_bytes()
+
+
+def design_task(
+    point: Point, number: int, kind: str, seed: int, own: Mapping[str, Any], files: Sequence[File] = ()
+) -> Task:
+    """With the settings `own`, beside the design's."""
+    design = point.design
+    settings = {"design": design.as_dict(), "seed": seed, "source": source_digest(), **own}
+    path = f"points/{re.sub(r'[^a-zA-Z0-9]+', '-', str(design))}-{kind}-{key_of(settings, files)}.json"
+    label, contents = f"{kind} point {number}, {design}", tuple(content for content, _ in files)
+    return Task(label, path, settings, contents, design.groups * design.lanes)
 
 
 class Work:
@@ -35,16 +63,15 @@ class Work:
     def __init__(self, spec: Spec) -> None:
         self._spec = spec
         self._files: dict[tuple[str, str], tuple[bytes, str]] = {}
-        self._numbers = {point: number for number, point in enumerate(spec.points, 1)}
         if spec.platform.source:
             self._keep("platform", str(spec.platform.source), spec.platform.packed())
         if spec.inputs:
             self._check_workloads(spec.inputs)
 
-    def verification(self, point: Point) -> Task:
-        return self._task(point, "verify", {}, {})
+    def verification(self, point: Point, number: int) -> Task:
+        return design_task(point, number, "verify", self._spec.seed, {})
 
-    def measurement(self, point: Point) -> Task:
+    def measurement(self, point: Point, number: int) -> Task:
         spec = self._spec
         settings: dict[str, Any] = {"period_ns": point.period_ns, "dont_use": spec.platform.dont_use}
         if point.model:
@@ -54,22 +81,12 @@ class Work:
         liberty = str(spec.platform.liberty) if spec.liberty else None  # Its files as one.
         platform = str(spec.platform.source) if spec.platform.source else None
         names = dict(zip(FILES, (liberty, point.model, spec.inputs, point.plan, platform), strict=True))
-        return self._task(point, "measure", settings, names)
-
-    def _task(self, point: Point, kind: str, own: Mapping[str, Any], names: Mapping[str, str | None]) -> Task:
-        settings = {"design": point.design.as_dict(), "seed": self._spec.seed, "source": source_digest(), **own}
-        files = [self._read(role, name) if name else (None, None) for role, name in names.items()]
-        key = digest(json.dumps([settings, [content_digest for _, content_digest in files]], sort_keys=True))
-        path = f"points/{re.sub(r'[^a-zA-Z0-9]+', '-', str(point.design))}-{kind}-{key[:16]}.json"
-        label = f"{kind} point {self._numbers[point]}, {point.design}"
-        return Task(label, path, settings, tuple(content for content, _ in files))
+        files: list[File] = [self._read(role, name) if name else (None, None) for role, name in names.items()]
+        return design_task(point, number, "measure", spec.seed, settings, files)
 
     def _read(self, role: str, name: str) -> tuple[bytes, str]:
         if (role, name) not in self._files:
-            path = self._spec.path(name)
-            if path.stat().st_size > MAX_FILE_BYTES:
-                raise BadInput(f"{path} is over a sweep's limit of {MAX_FILE_BYTES >> 30} GiB a file")
-            self._keep(role, name, path.read_bytes())
+            self._keep(role, name, read_limited(self._spec.path(name)))
         return self._files[role, name]
 
     def _keep(self, role: str, name: str, content: bytes) -> None:

@@ -7,7 +7,7 @@ import click
 
 from dexgen.flows.cli.guard import OutputFile
 from dexgen.flows.cli.network import sign_option
-from dexgen.flows.cli.options import PATH, folder_argument
+from dexgen.flows.cli.options import PATH, folder_argument, memory_options
 from dexgen.flows.cli.output import Report, reporting
 
 
@@ -28,10 +28,11 @@ def show(report: Report) -> None:
     metavar="FILE.html",
     help="Gets the page.  [default: FOLDER/report.html]",
 )
-@click.option("--model", type=PATH, metavar="MODEL", help="Add this network's cycles and accuracy.")
+@click.option("--model", type=PATH, metavar="MODEL", help="Add this network's clocks and accuracy.")
 @click.option("--input", "inputs", type=PATH, metavar="X.npy", help="Its input; a .npz may hold labels in y.")
 @click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `calibrate`.  [default: exact exits]")
 @sign_option
+@memory_options
 @reporting(show)
 def command(folder: Path, output: Path | None, **options: Any) -> Report:
     """Write one HTML page of all that is known of a design or a sweep."""

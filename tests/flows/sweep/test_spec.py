@@ -2,7 +2,7 @@ import pytest
 
 from dexgen.design import Design
 from dexgen.errors import BadInput
-from dexgen.flows.sweep.spec import read_spec
+from dexgen.flows.sweep.reading import read_spec
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""A sweep of NPUs: many candidates screened by estimates, and the best of them built."""

@@ -23,8 +23,7 @@ class Storage:
     content: bytes | None = None
 
 
-@dataclass(frozen=True)
-class Image:
+class Image(NamedTuple):
     """A storage as rows with no gaps. Stages can run in stripes through one only if all cut it into the same rows."""
 
     storage: Storage
@@ -126,6 +125,11 @@ class Stage:
     output: Image
     sweeps: tuple[Sweep, ...]
     macs: int = 0
+
+    @cached_property
+    def known(self) -> dict[object, object]:
+        """What the scheduler has worked out about it that holds on any NPU."""
+        return {}
 
     @cached_property
     def inputs(self) -> tuple[Image, ...]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -107,7 +107,11 @@ def estimate(
             stored, work = step.demand.stored, step.demand.work
             read = step.demand.moved - stored
             totals += step.clocks, read, stored, work.read + stored, work.written + read
-    return Estimate(*totals.tolist())
+    found = Estimate(*totals.tolist())
+    # The SRAM has one port, of which the core takes a clock for each word, and transfers one for each beat of the bus.
+    moved = found.bytes_read + found.bytes_written
+    port = (found.sram_bytes_read + found.sram_bytes_written - moved) / npu.word_bytes + moved / npu.bus_bytes
+    return replace(found, clocks=max(found.clocks, port))
 
 
 def _listing(

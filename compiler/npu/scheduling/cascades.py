@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from dexgen.compiler.npu.costs import DRAIN_CLOCKS, Work
 from dexgen.compiler.npu.scheduling.demands import Demand, Outline, total
-from dexgen.compiler.npu.scheduling.footprints import Box, Ints, part_within
+from dexgen.compiler.npu.scheduling.footprints import Box, Ints, part_within, per_stage, rows_read
 from dexgen.compiler.npu.scheduling.listing import Buffer, Kind, Listing, View, blocks_of, chunks_in
-from dexgen.compiler.npu.stages import Image, Storage, Sweep
+from dexgen.compiler.npu.stages import Image, Stage, Storage, Sweep
 from dexgen.npu.shape import Memory
 
 _RUN_UP = 16
@@ -20,18 +21,41 @@ _RUN_UP = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Cascade:
-    """The stages from `first` on, in about `stripes` stripes. All their constants stay in the SRAM meanwhile."""
+class Flow:
+    """How rows move through some consecutive stages, on any NPU."""
 
-    first: int
-    outlines: Sequence[Outline]
-    stripes: int
     progress: dict[Image, Ints]
     """The rows of each image that have been written or loaded after each step."""
     rings: dict[Image, int]
     """The rows that each needs at once, unless it stays in the SRAM whole."""
+    loading: frozenset[Image]
     leaving: frozenset[Storage]
     """The outputs that something else reads."""
+    turns: int
+    """The steps in which the first stage works."""
+    _bytes: dict[frozenset[Storage], tuple[int, int, int]] = field(default_factory=dict)
+
+    def bytes_beside(self, resident: frozenset[Storage]) -> tuple[int, int, int]:
+        """Of the other images: in rings, loaded and stored."""
+        if resident not in self._bytes:
+            rings = {image: rows for image, rows in self.rings.items() if image.storage not in resident}
+            self._bytes[resident] = (
+                sum(rows * image.row_bytes for image, rows in rings.items()),
+                sum(int(self.progress[image][-1]) * image.row_bytes for image in self.loading.intersection(rings)),
+                sum(storage.size for storage in self.leaving - resident),
+            )
+        return self._bytes[resident]
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """The stages from `first` on, in about `stripes` stripes. All their `constant_bytes` stay in the SRAM meanwhile."""
+
+    first: int
+    outlines: Sequence[Outline]
+    stripes: int
+    flow: Flow
+    constant_bytes: int
     work: Work
     commands: float
     repeated: bool
@@ -39,22 +63,22 @@ class Cascade:
 
     def _result_bytes(self) -> int:
         """The most that one sweep of the last stage gives in a stripe."""
-        last = self.outlines[-1]
-        return last.result_bytes(int(np.diff(self.progress[last.stage.output]).max()), last.stage.output.row_bytes)
+        last, output = self.outlines[-1], self.outlines[-1].stage.output
+        return last.result_bytes(int(np.diff(self.flow.progress[output]).max()), output.row_bytes)
 
-    def demand(self, resident: Collection[Storage], memory: Memory) -> Demand:
-        last, written = self.outlines[-1], {outline.stage.output for outline in self.outlines}
-        rings = {image: rows for image, rows in self.rings.items() if image.storage not in resident}
-        weights = held = sum(outline.constant_bytes for outline in self.outlines)
-        loaded = sum(int(self.progress[image][-1]) * image.row_bytes for image in rings if image not in written)
-        stored = sum(image.storage.size for image in rings if image.storage in self.leaving)
+    def demand(self, resident: frozenset[Storage], memory: Memory) -> Demand:
+        rings, loaded, stored = self.flow.bytes_beside(resident)
+        weights = held = self.constant_bytes
         waiting = (loaded + stored) / self.stripes / memory.bytes_per_clock
-        rounds, results, largest = len(last.sets) if self.repeated else 1, 0, max(last.set_bytes)
+        rounds, largest = 1, 0
         if self.repeated:
+            last, output = self.outlines[-1], self.outlines[-1].stage.output
+            rounds, largest = len(last.sets), max(last.set_bytes)
             held += largest - last.constant_bytes
-            results = 2 * self._result_bytes() if rings.pop(last.stage.output, 0) else 0
+            if output.storage not in resident:
+                rings += 2 * self._result_bytes() - self.flow.rings[output] * output.row_bytes
         return Demand(
-            held + results + sum(rows * image.row_bytes for image, rows in rings.items()),
+            held + rings,
             self.work,
             weights,
             rounds * loaded,
@@ -63,7 +87,7 @@ class Cascade:
             waiting + memory.latency * (bool(loaded) + bool(stored) / 2),
             held - self.work.clocks / rounds / self.stripes * memory.bytes_per_clock / 2,
             rounds - 1,
-            largest * self.repeated,
+            largest,
         )
 
     def emit(self, listing: Listing, resident: Collection[Storage]) -> None:
@@ -72,7 +96,7 @@ class Cascade:
             image: listing.resident(image)
             if image.storage in resident
             else View(Buffer(rows * image.row_bytes), rows, image.row_bytes)
-            for image, rows in self.rings.items()
+            for image, rows in self.flow.rings.items()
         }
         outside = {image for image in views if image.storage not in resident}
         inputs = outside - {outline.stage.output for outline in self.outlines}
@@ -81,7 +105,7 @@ class Cascade:
         results = itertools.cycle([Buffer(self._result_bytes()) for _ in range(2)])
 
         def stripe(image: Image, step: int) -> Box:
-            return Box(range(*self.progress[image][step - 1 : step + 1].tolist()), range(image.row_bytes))
+            return Box(range(*self.flow.progress[image][step - 1 : step + 1].tolist()), range(image.row_bytes))
 
         def run(sweep: Sweep, box: Box) -> None:
             chunks, second = chunks_in(listing.npu, sweep), sweep.second and views[sweep.second.image]
@@ -103,7 +127,7 @@ class Cascade:
                 box = stripe(output, step)
                 for sweep in (closing if outline is last else outline.stage.sweeps) if box.rows else ():
                     run(sweep, box)
-                if output in outside and output.storage in self.leaving and output != piecemeal:
+                if output in outside and output.storage in self.flow.leaving and output != piecemeal:
                     listing.move(Kind.STORE, output, box, views[output])
 
 
@@ -116,19 +140,16 @@ def _ring(image: Image, filled: Ints, kept: Ints) -> int:
     return min(max(int((filled - kept).max()), 1), image.height)
 
 
-def cascades_ending(
-    outlines: Sequence[Outline], last: int, stripes: int, leaving: Collection[Storage], room: int, repeated: bool
-) -> Iterator[Cascade]:
-    """Those that end with stage `last`, ever longer, while their constants and inner rings fit in `room`."""
+def _flows(stages: Sequence[Stage], stripes: int, leaving: Collection[Storage]) -> Iterator[Flow]:
+    """Through the last of `stages`, then the last two, and so on."""
     steps = np.arange(-_RUN_UP, stripes + 1)
     wanted: dict[Image, Ints] = {}
     kept: dict[Image, Ints] = {}
     progress: dict[Image, Ints] = {}
     rings: dict[Image, int] = {}
-    left, works, commands = set(), [], 0.0
-    for first in range(last, -1, -1):
-        outline = outlines[first]
-        output = outline.stage.output
+    left = set()
+    for stage in reversed(stages):
+        output = stage.output
         if any(image.storage == output.storage and image != output for image in wanted):
             return  # It is read in other rows than it is written in.
         rows = wanted.pop(output, np.zeros_like(steps))
@@ -142,31 +163,40 @@ def cascades_ending(
         # Rows that are stored stay for one more step, in which that happens.
         written = _before(rows, 1 + leaves)
         progress[output], rings[output] = rows, _ring(output, rows, np.minimum(kept.pop(output, written), written))
-        for image, (still_to_read, read) in outline.rows_read.items():
+        for image, (still_to_read, read) in rows_read(stage).items():
             wanted[image] = np.maximum(wanted.get(image, 0), read[rows])
             kept[image] = np.minimum(kept.get(image, image.height), still_to_read[_before(rows)])
-        by_set, rounds = repeated and first == last, len(outlines[last].sets) if repeated and first < last else 1
-        room -= max(outline.set_bytes) if by_set else outline.constant_bytes + rings[output] * output.row_bytes
-        if room < 0:
-            return
-        turns = int(np.count_nonzero(np.diff(rows)))
-        work, computes = outline.work(max(turns, 1))
-        works += [work._replace(clocks=work.clocks + turns * DRAIN_CLOCKS)] * rounds
-        commands += computes * rounds
         # Rows that are loaded come a step early.
         loading = {
             image: _ring(image, np.append(rows[1:], rows[-1]), np.minimum(kept[image], _before(rows)))
             for image, rows in wanted.items()
         }
-        members = outlines[first : last + 1]
-        yield Cascade(
-            first,
-            members,
-            stripes,
-            progress | wanted,
-            rings | loading,
-            frozenset(left),
-            total(works),
-            commands,
-            repeated,
-        )
+        turns = int(np.count_nonzero(np.diff(rows)))
+        yield Flow(progress | wanted, rings | loading, frozenset(loading), frozenset(left), turns)
+
+
+@per_stage
+def _known_flows(last: Stage, before: tuple[Stage, ...], stripes: int, leaving: frozenset[Storage]) -> Iterator[Flow]:
+    """To be copied. Each is worked out when it is first wanted."""
+    return itertools.tee(_flows((*before, last), stripes, leaving), 1)[0]
+
+
+def cascades_ending(
+    outlines: Sequence[Outline], last: int, stripes: int, leaving: Collection[Storage], room: int, repeated: bool
+) -> Iterator[Cascade]:
+    """Those that end with stage `last`, ever longer, while their constants and inner rings fit in `room`."""
+    flows = _known_flows(
+        outlines[last].stage, tuple(each.stage for each in outlines[:last]), stripes, frozenset(leaving)
+    )
+    so_far, commands, constants = Work(0, 0, 0), 0.0, 0
+    for first, flow in zip(range(last, -1, -1), copy.copy(flows), strict=False):
+        outline = outlines[first]
+        output = outline.stage.output
+        by_set, rounds = repeated and first == last, len(outlines[last].sets) if repeated and first < last else 1
+        room -= max(outline.set_bytes) if by_set else outline.constant_bytes + flow.rings[output] * output.row_bytes
+        if room < 0:
+            return
+        work, computes = outline.work(max(flow.turns, 1))
+        so_far = total([so_far, *[work._replace(clocks=work.clocks + flow.turns * DRAIN_CLOCKS)] * rounds])
+        commands, constants = commands + computes * rounds, constants + outline.constant_bytes
+        yield Cascade(first, outlines[first : last + 1], stripes, flow, constants, so_far, commands, repeated)

@@ -5,15 +5,11 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
-
-import numpy as np
 
 from dexgen.compiler.npu.costs import COMMAND_CLOCKS, Work, constant_bytes, pass_length, sweep_work
 from dexgen.compiler.npu.scheduling.chunks import LONGEST, block_shape, chunks_of
-from dexgen.compiler.npu.scheduling.footprints import Ints, reaches
-from dexgen.compiler.npu.stages import Image, Stage, Sweep
+from dexgen.compiler.npu.stages import Stage, Sweep
 from dexgen.npu.commands import COMPUTE
 from dexgen.npu.shape import Memory, Npu
 
@@ -75,20 +71,10 @@ class Outline:
         """The sweeps, by the constants that they share."""
         self.set_bytes = [constant_bytes(npu, sweeps[0]) for sweeps in self.sets]
         self.constant_bytes = sum(self.set_bytes)
-        self.reaches = reaches(stage)
         kinds = {_kind(sweep): sweep for sweep in stage.sweeps}
         self.kinds = [(kinds[kind], count) for kind, count in Counter(map(_kind, stage.sweeps)).items()]
         """One of each kind of sweep that costs the same, and how many there are."""
         self._work: dict[tuple[int, ...], tuple[Work, float]] = {}
-
-    @cached_property
-    def rows_read(self) -> dict[Image, tuple[Ints, Ints]]:
-        """For each input, with p rows of the output done: the first row still to be read, and the end of those read."""
-        done = np.arange(self.stage.output.height + 1)
-        return {
-            image: (down(done, np.full_like(done, done[-1]))[0], down(np.zeros_like(done), done)[1])
-            for image, (down, _) in self.reaches.items()
-        }
 
     def result_bytes(self, height: int, width: int) -> int:
         """The most that one sweep gives in so many rows and bytes of the output."""

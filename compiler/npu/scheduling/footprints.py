@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from dexgen.compiler.npu.stages import Access, Image, Stage, Sweep
 from dexgen.npu.commands import Opcode
 
+T = TypeVar("T")
 Ints = NDArray[np.int64]
 NOWHERE = 1 << 40
 """Where a span that is empty starts."""
@@ -109,6 +111,19 @@ class Reach:
         return np.where(reads, low, NOWHERE).min(axis=1), np.where(reads, high, 0).max(axis=1)
 
 
+def per_stage(function: Callable[..., T]) -> Callable[..., T]:
+    """Keeps the results with the stage that is the first argument, since a sweep asks again for each NPU."""
+
+    @functools.wraps(function)
+    def known(stage: Stage, *others: Hashable) -> T:
+        if (key := (function, *others)) not in stage.known:
+            stage.known[key] = function(stage, *others)
+        return cast(T, stage.known[key])
+
+    return known
+
+
+@per_stage
 def reaches(stage: Stage) -> dict[Image, tuple[Reach, Reach]]:
     """For each input, along its rows and along the bytes of a row."""
     found: dict[Image, tuple[set[tuple[int, ...]], set[tuple[int, ...]]]] = {i: (set(), set()) for i in stage.inputs}
@@ -123,3 +138,38 @@ def reaches(stage: Stage) -> dict[Image, tuple[Reach, Reach]]:
             down.add((out.y, max(out.y_step, 1), sweep.rows, access.y, access.y_step, height, rows.start, rows.stop))
             along.add((out.x, max(out.x_step, 1), sweep.columns, access.x, access.x_step, width, span.start, span.stop))
     return {image: (Reach(down), Reach(along)) for image, (down, along) in found.items()}
+
+
+@per_stage
+def rows_read(stage: Stage) -> dict[Image, tuple[Ints, Ints]]:
+    """For each input, with p rows of the output done: the first row still to be read, and the end of those read."""
+    done = np.arange(stage.output.height + 1)
+    return {
+        image: (down(done, np.full_like(done, done[-1]))[0], down(np.zeros_like(done), done)[1])
+        for image, (down, _) in reaches(stage).items()
+    }
+
+
+class Grid(NamedTuple):
+    """A stage's output in tiles."""
+
+    edges: tuple[Ints, Ints]
+    reads: dict[Image, tuple[tuple[Ints, Ints], ...]]
+    """For each input and axis, where each tile's reads start and stop."""
+    input_bytes: dict[Image, tuple[int, int]]
+    """For each input, those of the largest tile and of all."""
+    largest: tuple[int, int]
+    """The most rows of a tile, and bytes of a row."""
+
+
+@per_stage
+def grid_of(stage: Stage, down: int, along: int) -> Grid:
+    counts = (stage.output.height, down), (stage.output.row_bytes, along)
+    rows, span = (np.arange(count + 1) * size // count for size, count in counts)
+    reads = {
+        image: tuple(reach(edges[:-1], edges[1:]) for reach, edges in zip(both, (rows, span), strict=True))
+        for image, both in reaches(stage).items()
+    }
+    sizes = {image: [np.maximum(stop - start, 0) for start, stop in axes] for image, axes in reads.items()}
+    input_bytes = {image: (int(h.max() * w.max()), int(h.sum() * w.sum())) for image, (h, w) in sizes.items()}
+    return Grid((rows, span), reads, input_bytes, (int(np.diff(rows).max()), int(np.diff(span).max())))

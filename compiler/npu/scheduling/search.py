@@ -96,7 +96,7 @@ def _cascades(
         for stripes, repeated in itertools.product(ladder(height)[1:] + finer, by_set):
             ending = cascades_ending(outlines, last, stripes, leaving, room, repeated)
             for cascade in itertools.islice(ending, repeated, _LONGEST_CASCADE):
-                if len(cascade.leaving) > (1 if repeated else _MOST_LEAVING):
+                if len(cascade.flow.leaving) > (1 if repeated else _MOST_LEAVING):
                     break
                 found[cascade.first].append(cascade)
     return found
@@ -150,7 +150,7 @@ def search(
                     if resident - own and not fitting:
                         break
             for cascade in cascades.get(index, ()):
-                for more in _subsets(may_stay(cascade.leaving)):
+                for more in _subsets(may_stay(cascade.flow.leaving)):
                     if sum(storage.size for storage in inside | more) < room:
                         resident = inside | more
                         extend(

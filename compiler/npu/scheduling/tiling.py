@@ -9,12 +9,10 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from dexgen.compiler.npu.costs import DRAIN_CLOCKS, constant_bytes
 from dexgen.compiler.npu.scheduling.chunks import LONGEST, weight_bytes
 from dexgen.compiler.npu.scheduling.demands import Demand, Outline, ladder
-from dexgen.compiler.npu.scheduling.footprints import Box, Ints, Part, part_within, second_bytes, tap_bytes
+from dexgen.compiler.npu.scheduling.footprints import Box, Grid, Part, grid_of, part_within, second_bytes, tap_bytes
 from dexgen.compiler.npu.scheduling.listing import (
     Buffer,
     Kind,
@@ -50,34 +48,17 @@ class Tiles:
     along: int
 
     @cached_property
-    def edges(self) -> tuple[Ints, Ints]:
-        output = self.outline.stage.output
-        sizes = (output.height, self.down), (output.row_bytes, self.along)
-        rows, span = (np.arange(count + 1) * size // count for size, count in sizes)
-        return rows, span
-
-    @cached_property
-    def reads(self) -> dict[Image, tuple[tuple[Ints, Ints], ...]]:
-        """For each input and axis, where each tile's reads start and stop."""
-        return {
-            image: tuple(reach(edges[:-1], edges[1:]) for reach, edges in zip(both, self.edges, strict=True))
-            for image, both in self.outline.reaches.items()
-        }
-
-    @cached_property
-    def input_bytes(self) -> dict[Image, tuple[int, int]]:
-        """For each input, those of the largest tile and of all."""
-        sizes = {image: [np.maximum(stop - start, 0) for start, stop in axes] for image, axes in self.reads.items()}
-        return {image: (int(h.max() * w.max()), int(h.sum() * w.sum())) for image, (h, w) in sizes.items()}
+    def grid(self) -> Grid:
+        return grid_of(self.outline.stage, self.down, self.along)
 
     @cached_property
     def output_bytes(self) -> int:
         """The most that one sweep gives in one tile."""
-        return self.outline.result_bytes(*(int(np.diff(edges).max()) for edges in self.edges))
+        return self.outline.result_bytes(*self.grid.largest)
 
     def box(self, row: int, column: int, image: Image | None = None) -> Box:
         """A tile, or what it reads of `image`."""
-        axes = self.reads[image] if image else [(edges[:-1], edges[1:]) for edges in self.edges]
+        axes = self.grid.reads[image] if image else [(edges[:-1], edges[1:]) for edges in self.grid.edges]
         box = Box(*(range(start[at], stop[at]) for (start, stop), at in zip(axes, (row, column), strict=True)))
         return box if box.size else Box(range(0), range(0))
 
@@ -119,7 +100,9 @@ class Tiling:
             slots = {image: (size, max(self.copies, 2)) for image, size in sizes.items()}
             slots[stage.output] = max(sweep.output_bytes for sweep, _ in tiles.outline.kinds), self.copies
         else:
-            slots = {image: (size, self.copies if several else 1) for image, (size, _) in tiles.input_bytes.items()}
+            slots = {
+                image: (size, self.copies if several else 1) for image, (size, _) in tiles.grid.input_bytes.items()
+            }
             slots[stage.output] = tiles.output_bytes, self.copies if several or len(stage.sweeps) > 1 else 1
         return {image: slot for image, slot in slots.items() if image.storage not in resident}
 
@@ -146,7 +129,9 @@ class Tiling:
         waiting = inputs = 0.0
         for image, (size, _) in slots.items():
             if image != stage.output:
-                each = size * len(stage.sweeps) * blocks * chunks if self._by_pixel else tiles.input_bytes[image][1]
+                each = (
+                    size * len(stage.sweeps) * blocks * chunks if self._by_pixel else tiles.grid.input_bytes[image][1]
+                )
                 inputs += each * (batches if count > 1 else 1)
             waiting += size / rate + memory.latency / (2 if image == stage.output else 1)
         if self.copies == 1 or self._by_pixel:
@@ -247,7 +232,7 @@ class Tilings:
                     for most in dict.fromkeys(chunked[: 1 + desperation]):
                         if largest > 2 * most * npu.groups:
                             yield Tiling(self._index, tiles, Reload.EACH_BLOCK, 1, most, copies)
-                sizes = {image: size for image, (size, _) in tiles.input_bytes.items()} | {
+                sizes = {image: size for image, (size, _) in tiles.grid.input_bytes.items()} | {
                     stage.output: tiles.output_bytes
                 }
                 if sum(sizes[image] for image in outside) < min(enough, 4096):

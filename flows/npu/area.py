@@ -32,7 +32,7 @@ def part_counts(npu: Npu) -> dict[str, dict[str, float]]:
         "transfers": {"one": 1, "word bytes": word, "bus bits": npu.bus},
         "core": {"one": 1, "word bytes": word, "requantizers": npu.requantizers},
         "array": {"one": 1, "groups": groups, "beat bytes": npu.beat},
-        "weights": {"weights": weights, "groups": groups, "beat bytes": npu.beat},
+        "weights": {"weights": weights, "groups": groups},
         "lanes": {adders: weights, f"{array} groups": groups},
         "accumulator": {"groups": groups, "groups with exits": groups * exits},
         "tile": {"sums": groups * npu.tile, "groups": groups},

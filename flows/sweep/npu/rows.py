@@ -78,7 +78,7 @@ def confirmed_row(
 
 def screen_errors(estimated: Row, confirmed: Row, workloads: Sequence[Workload]) -> list[dict[str, Any]]:
     """How far the screen was off, in each figure that was confirmed."""
-    columns = {TOTAL_AREA: (None, TOTAL_AREA), "area_um2": (None, "area_um2")}
+    columns: dict[str, tuple[str | None, str]] = {name: (None, name) for name in (TOTAL_AREA, "area_um2")}
     columns |= {f"{own.name}.{name}": (own.name, name) for name in ("clocks", "energy_j") for own in workloads}
     return [
         {"model": model, "figure": figure, ESTIMATED: estimated[column], CONFIRMED: confirmed[column]}

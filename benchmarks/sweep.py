@@ -1,15 +1,36 @@
-"""A sweep of 24 designs from an empty step cache, again with nothing to do, and then scored on the U-Net."""
+"""A sweep of 24 designs from an empty step cache, again with nothing to do, and then scored on the U-Net.
+
+Also the search for an NPU of 2 mm² for three networks, and how far its screen is off.
+"""
 
 from __future__ import annotations
 
 import json
 from pathlib import Path
 
-from _harness import cold_cache, dexgen, pick
-from _sections import ROOT, Figures, section
+import numpy as np
+from _harness import Timed, cold_cache, dexgen, pick
+from _render import shown
+from _sections import ROOT, Figures, Table, section, view
+from _suite import SUITE, workload
 from _unet import BRATS, UNET, saved_patch
 
+from dexgen.design import Design
+from dexgen.flows import generate, infer, power, run_sweep, synth
+from dexgen.flows.calibration.dataset import spread
+from dexgen.flows.npu.area import is_fitted
+from dexgen.flows.report.views import design_of
+from dexgen.npu.design import npu_of
+
 SPEC = ROOT / "examples" / "sweep.toml"
+THREE = ("keywords", "mobilenetv2", "resnet18")
+UNFITTED = (
+    Design(shell="npu", groups=32, lanes=32, tile=12, sram_kib=64),
+    Design("parallel", shell="npu", groups=16, lanes=4, tile=12, sram_kib=64),
+)
+TIMED_DESIGNS = 8
+SLOWEST_S = 0.1
+"""Designs that take longer for a round take too long to simulate."""
 
 
 @section("sweep-example", BRATS)
@@ -33,3 +54,72 @@ def example() -> Figures:
         "with_unet": with_unet.cost,
         "recommended": pick(with_unet.report["recommended"], "name", "area_um2", "latency_s", "energy_j"),
     }
+
+
+def entry(name: str) -> dict[str, str]:
+    model, x = workload(name)
+    np.save(f"{name}.npy", x)
+    return {"model": str(model), "inputs": f"{name}.npy"}
+
+
+def searched(confirm: int) -> Timed:
+    spec = Path("npu.toml")
+    models = "".join(
+        "[[models]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in entry(name).items()) for name in THREE
+    )
+    spec.write_text(f"confirm = {confirm}\n[limits]\narea_mm2 = 2\n{models}")
+    return dexgen("sweep", spec, "-o", "out", "-j", 2, "--json")
+
+
+@section("sweep-npu", SUITE)
+def npu() -> Figures:
+    """Screening alone, and then the same command with one design to confirm, from an empty step cache."""
+    screening = searched(0)
+    rows = screening.report["points"]
+    front = [rows[number - 1] for number in screening.report["pareto"] if rows[number - 1]["latency_s"] < SLOWEST_S]
+    clocks = [
+        row[f"{name}.clocks"] / infer(*workload(name), Design(**design_of(row))).total.clocks - 1
+        for row in map(front.__getitem__, spread(len(front), TIMED_DESIGNS))
+        for name in THREE
+    ]
+    with cold_cache():
+        confirming = searched(1)
+    found = confirming.report
+    assert not any(error["fitted"] for error in found["screen_errors"])
+    errors = {"clocks": clocks, "total_area_um2": [], "area_um2": [], "energy_j": []}
+    for error in found["screen_errors"]:
+        errors[error["figure"]].append(error["error_percent"] / 100)
+    return {
+        "candidates": len(rows),
+        "combinations": found["combinations"],
+        "screening": screening.cost,
+        "confirming": confirming.cost,
+        "built": sum(row["figures"] == "confirmed" for row in found["points"]),
+        "recommended": pick(found["recommended"], "name", "total_area_um2", "latency_s", "energy_j"),
+        "errors": errors,
+    }
+
+
+@section("sweep-unfitted", SUITE)
+def unfitted() -> Figures:
+    """The screen's area and energy on two smaller designs, one of each array."""
+    errors, own = {"total_area_um2": [], "area_um2": [], "energy_j": []}, entry(THREE[0])
+    for design in UNFITTED:
+        assert not is_fitted(npu_of(design))
+        spec = {**design.as_dict(), "policies": [design.policies], "models": [own], "confirm": 0}
+        [row] = run_sweep(spec, "out", jobs=1)["points"]
+        generate(design, folder := design.engine)
+        built = synth(folder) | {"energy_j": power(folder, **own).energy_j}
+        for name, found in errors.items():
+            found.append(row[name] / built[name] - 1)
+    return {"errors": errors}
+
+
+@view("sweep-screen-errors")
+def screen_errors(figures: Figures) -> Table:
+    names = {"clocks": "Clocks", "total_area_um2": "Area", "area_um2": "The logic's area alone", "energy_j": "Energy"}
+    rows = []
+    for key, name in names.items():
+        errors = np.array([e for own in ("sweep-npu", "sweep-unfitted") for e in figures[own]["errors"].get(key, ())])
+        rows.append([name, len(errors), shown(np.abs(errors).mean(), ".1%"), shown(max(errors, key=abs), "+.1%")])
+    return Table(["Figure", "Cases", "Mean error", "Worst"], rows)

@@ -31,7 +31,7 @@ ERROR_NAMES = {"total_area_um2": "area", "area_um2": "the logic's area", "clocks
 LANES = {"computes": "array", "loads": "loads", "stores": "stores"}
 WIDTH, SRAM_HEIGHT = 1000, 64
 _COLOURS = 5
-_LONGEST_NAME = 30
+_LONGEST_NAME = 26
 _THINNEST = 0.4
 
 

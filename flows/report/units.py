@@ -30,7 +30,7 @@ def digits(value: float, significant: int = 4) -> str:
 
 def quantity(value: float, base: str) -> str:
     unit, size = unit_for([value], base)
-    return f"{digits(value / size, 3) if unit else f'{value:,.0f}'} {unit}".strip()
+    return f"{digits(value / size, 3) if unit not in ('', 'B') else f'{value:,.0f}'} {unit}".strip()
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class Work(NamedTuple):
     clocks: float
     read: float
     written: float
+    accesses: float
+    """The clocks for which it needs the SRAM's port."""
 
 
 def pass_length(npu: Npu, opcode: Opcode) -> int:
@@ -74,7 +76,9 @@ def sweep_work(
     gathered = pixels * sweep.taps.fan_in * (1 if sweep.opcode == Opcode.CONVOLVE else sweep.count)
     written = pixels * sweep.output_bytes
     if not sweep.filters:
-        return Work(pixels * (sweep.taps.fan_in + 1) + COMMAND_CLOCKS, gathered, written)
+        return Work(
+            pixels * (sweep.taps.fan_in + 1) + COMMAND_CLOCKS, gathered, written, pixels * (sweep.taps.fan_in + 1)
+        )
     digits, passes = sweep.filters.digits, _passes(npu, sweep.opcode, sweep.taps)
     if fresh := _fresh_taps(sweep) if len(passes) == 1 else 0:
         reads = fresh + (MOST_TAPS - fresh) / min(sweep.columns, pixels)
@@ -93,7 +97,10 @@ def sweep_work(
     total += clocks(length, reads + writes, drain) - clocks(length, reads)
     weights = tiles * digits * (BIAS_ROWS + sweep.taps.fan_in) * npu.groups
     second = pixels * sweep.count * (sweep.second is not None)
-    return Work(total + COMMAND_CLOCKS, digits * gathered + weights + second, written)
+    accesses = (
+        pixels * (digits * sum(passes.count(kind) * kind[1] for kind in kinds) + writes) + weights / npu.groups / 2
+    )
+    return Work(total + COMMAND_CLOCKS, digits * gathered + weights + second, written, accesses)
 
 
 def sweep_clocks(npu: Npu, sweep: Sweep) -> float:

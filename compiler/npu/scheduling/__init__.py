@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -98,7 +98,7 @@ def estimate(
 
     `planes` is what a beat of unsigned inputs takes, in all stages or by their names. Raises as `schedule` does.
     """
-    totals, crossing = np.zeros(5), _crossing(segments, shared)
+    totals, port, crossing = np.zeros(5), 0.0, _crossing(segments, shared)
     for stages in segments:
         each = [planes.get(stage.name, USUAL_PLANES) if isinstance(planes, Mapping) else planes for stage in stages]
         outlines = [Outline(stage, npu, own) for stage, own in zip(stages, each, strict=True)]
@@ -107,11 +107,10 @@ def estimate(
             stored, work = step.demand.stored, step.demand.work
             read = step.demand.moved - stored
             totals += step.clocks, read, stored, work.read + stored, work.written + read
-    found = Estimate(*totals.tolist())
-    # The SRAM has one port, of which the core takes a clock for each word, and transfers one for each beat of the bus.
-    moved = found.bytes_read + found.bytes_written
-    port = (found.sram_bytes_read + found.sram_bytes_written - moved) / npu.word_bytes + moved / npu.bus_bytes
-    return replace(found, clocks=max(found.clocks, port))
+            # Each beat of data on the bus takes a clock of the SRAM's one port too.
+            port += work.accesses + (step.demand.weights + step.demand.loaded + stored) / npu.bus_bytes
+    totals[0] = max(totals[0], port)
+    return Estimate(*totals.tolist())
 
 
 def _listing(

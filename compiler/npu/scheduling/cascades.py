@@ -188,7 +188,7 @@ def cascades_ending(
     flows = _known_flows(
         outlines[last].stage, tuple(each.stage for each in outlines[:last]), stripes, frozenset(leaving)
     )
-    so_far, commands, constants = Work(0, 0, 0), 0.0, 0
+    so_far, commands, constants = Work(0, 0, 0, 0), 0.0, 0
     for first, flow in zip(range(last, -1, -1), copy.copy(flows), strict=False):
         outline = outlines[first]
         output = outline.stage.output

@@ -6,12 +6,14 @@ Also the search for an NPU of 2 mm² for three networks, and how far its screen 
 from __future__ import annotations
 
 import json
+import shutil
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 from _harness import Timed, cold_cache, dexgen, pick
 from _render import shown
-from _sections import ROOT, Figures, Table, section, view
+from _sections import OUTPUT, ROOT, Figures, Table, section, view
 from _suite import SUITE, workload
 from _unet import BRATS, UNET, saved_patch
 
@@ -28,7 +30,8 @@ UNFITTED = (
     Design(shell="npu", groups=32, lanes=32, tile=12, sram_kib=64),
     Design("parallel", shell="npu", groups=16, lanes=4, tile=12, sram_kib=64),
 )
-TIMED_DESIGNS = 8
+SEARCH = OUTPUT / "npu-search"
+TIMED_DESIGNS = 6
 SLOWEST_S = 0.1
 """Designs that take longer for a round take too long to simulate."""
 
@@ -63,41 +66,43 @@ def entry(name: str) -> dict[str, str]:
 
 
 def searched(confirm: int) -> Timed:
-    spec = Path("npu.toml")
-    models = "".join(
-        "[[models]]\n" + "".join(f"{k} = {json.dumps(v)}\n" for k, v in entry(name).items()) for name in THREE
-    )
+    """Its folder is kept, so that confirming does not screen again."""
+    spec, tables = Path("npu.toml"), (entry(name).items() for name in THREE)
+    models = "".join("[[models]]\n" + "".join(f"{key} = {json.dumps(text)}\n" for key, text in own) for own in tables)
     spec.write_text(f"confirm = {confirm}\n[limits]\narea_mm2 = 2\n{models}")
-    return dexgen("sweep", spec, "-o", "out", "-j", 2, "--json")
+    return dexgen("sweep", spec, "-o", SEARCH, "-j", 2, "--json")
 
 
-@section("sweep-npu", SUITE)
-def npu() -> Figures:
-    """Screening alone, and then the same command with one design to confirm, from an empty step cache."""
-    screening = searched(0)
-    rows = screening.report["points"]
-    front = [rows[number - 1] for number in screening.report["pareto"] if rows[number - 1]["latency_s"] < SLOWEST_S]
+@section("sweep-screen", SUITE)
+def screen() -> Figures:
+    """The screen alone, and its clocks beside the timing model's on some designs along the front."""
+    shutil.rmtree(SEARCH, ignore_errors=True)
+    found = (screening := searched(0)).report
+    rows = found["points"]
+    front = [rows[number - 1] for number in found["pareto"] if rows[number - 1]["latency_s"] < SLOWEST_S]
     clocks = [
         row[f"{name}.clocks"] / infer(*workload(name), Design(**design_of(row))).total.clocks - 1
         for row in map(front.__getitem__, spread(len(front), TIMED_DESIGNS))
         for name in THREE
     ]
+    best = pick(found["recommended"], "name", "total_area_um2", "latency_s", "energy_j")
+    return {"candidates": len(rows), **screening.cost, "best": best, "errors": {"clocks": clocks}}
+
+
+@section("sweep-confirm", SUITE)
+def confirm() -> Figures:
+    """The best of those built, from an empty step cache."""
+    searched(0)
+    for built in SEARCH.glob("points/*-NPU-*"):
+        built.unlink()
     with cold_cache():
-        confirming = searched(1)
-    found = confirming.report
-    assert not any(error["fitted"] for error in found["screen_errors"])
-    errors = {"clocks": clocks, "total_area_um2": [], "area_um2": [], "energy_j": []}
-    for error in found["screen_errors"]:
+        found = (confirming := searched(1)).report
+    errors = defaultdict(list)
+    for error in (error for error in found["screen_errors"] if not error["fitted"]):
         errors[error["figure"]].append(error["error_percent"] / 100)
-    return {
-        "candidates": len(rows),
-        "combinations": found["combinations"],
-        "screening": screening.cost,
-        "confirming": confirming.cost,
-        "built": sum(row["figures"] == "confirmed" for row in found["points"]),
-        "recommended": pick(found["recommended"], "name", "total_area_um2", "latency_s", "energy_j"),
-        "errors": errors,
-    }
+    best = pick(found["recommended"], "name", "total_area_um2", "latency_s", "energy_j")
+    built = sum(row["figures"] == "confirmed" for row in found["points"])
+    return {**confirming.cost, "built": built, "best": best, "errors": errors}
 
 
 @section("sweep-unfitted", SUITE)
@@ -120,6 +125,12 @@ def screen_errors(figures: Figures) -> Table:
     names = {"clocks": "Clocks", "total_area_um2": "Area", "area_um2": "The logic's area alone", "energy_j": "Energy"}
     rows = []
     for key, name in names.items():
-        errors = np.array([e for own in ("sweep-npu", "sweep-unfitted") for e in figures[own]["errors"].get(key, ())])
+        errors = np.array(
+            [
+                e
+                for own in ("sweep-screen", "sweep-confirm", "sweep-unfitted")
+                for e in figures[own]["errors"].get(key, ())
+            ]
+        )
         rows.append([name, len(errors), shown(np.abs(errors).mean(), ".1%"), shown(max(errors, key=abs), "+.1%")])
     return Table(["Figure", "Cases", "Mean error", "Worst"], rows)

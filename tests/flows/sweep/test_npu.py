@@ -47,7 +47,7 @@ def models(classifier):
 
 @pytest.fixture(scope="module")
 def swept(models, tmp_path_factory):
-    spec = {"models": models, **TINY, "period": 2.2, "memory_bytes_per_clock": [1, 4], "limits": {"area_mm2": 0.2}}
+    spec = {"models": models, **TINY, "memory_bytes_per_clock": [1, 4], "limits": {"area_mm2": 0.2}}
     return run_sweep(spec, tmp_path_factory.mktemp("an NPU sweep"), executor=Inline(passing))
 
 
@@ -59,7 +59,7 @@ def test_the_best_is_built_and_its_figures_are_those_of_the_commands(swept, clas
     assert design == Design(shell="npu", **TINY)
     run = infer(classifier / "model.onnx", np.load(classifier / "data.npz")["x"], design, memory=Memory(4))
     assert best["model.clocks"] == run.total.clocks / 24 and best["model.accuracy"] == 75
-    assert best["latency_s"] == pytest.approx(2.2e-9 * (3 * best["model.clocks"] + best["model/2.clocks"]))
+    assert best["latency_s"] == pytest.approx(2e-9 * (3 * best["model.clocks"] + best["model/2.clocks"]))
     assert best["energy_j"] == pytest.approx(best["logic_j"] + best["sram_j"] + best["external_j"])
     assert best["total_area_um2"] == pytest.approx(best["area_um2"] + best["memory_area_um2"])
     with Path(swept["csv"]).open(encoding="utf-8") as file:

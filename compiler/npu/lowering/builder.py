@@ -76,7 +76,7 @@ class Builder:
         if (value, order) not in self.copies:
             names = self.origin(value, (self.name, "Copy"))
             image = image_for(names[0], value.shape, order)
-            image = replace(image, height=height or image.height)
+            image = image._replace(height=height or image.height)
             output = Operand(image, 0, strides_of(value.shape, order))
             self.add(image, self._picked(value, order, output) or self._pieces(value, output, names), names=names)
             self.copies[value, order] = Value.dense(image, value.shape, value.dtype, order)

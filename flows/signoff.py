@@ -7,7 +7,6 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -96,6 +95,8 @@ def verify(
     proof_seconds = whole_number("proof seconds", proof_seconds, 1, 7 * 24 * 3600)
     if not gates and not formal and platform is None:
         return verification.verify(folder, seed)
+    if (gates or formal) and generated.design.has_axi_shell:
+        raise BadInput("the AXI shell's netlist cannot be checked: check its engine, generated without --shell")
     for section in (verification.SECTION, MEMORIES, *[GATES, ROUTED] * gates, *[FORMAL] * formal):
         generated.check_section(section, verification.MISMATCH_FILES)
     check_settings(None, technology := platform_for(generated, platform))
@@ -140,8 +141,6 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
     settings = [digest(models), str(icarus), seed]
 
     def simulate() -> Findings:
-        if generated.design.has_axi_shell:
-            return _simulate_shell(generated, bench, seed)
         try:
             flat = read_design_netlist(generated, path, liberty, macros)
             player = (NpuGates if generated.design.is_npu else GateSimulator)(flat, seed)
@@ -161,16 +160,6 @@ def _simulate(generated: Generated, section: str, netlist: _Gates, seed: int) ->
     report |= {"netlist": str(path.relative_to(generated.folder))}
     report |= {"cell_models": origin, "tools": {"iverilog": icarus.version}}
     return verification.saved(generated, section, report, files, made_from)
-
-
-def _simulate_shell(generated: Generated, bench: Cosimulation, seed: int) -> Findings:
-    """All of the AXI shell's cases on the netlist under Verilator, and the shortest under Icarus."""
-    from dexgen.verify.shell.checking import check_shell
-
-    texts = {name: text.read_text() if isinstance(text, Path) else str(text) for name, text in bench.sources.items()}
-    defines = "".join(f"`define {name}\n" for name in DEFINES)
-    netlist = replace(generated, sources={**texts, "cells.v": defines + texts["cells.v"]})
-    return check_shell(netlist, [(bench, _ICARUS_CLOCKS[0])], seed), {}
 
 
 def prove_netlist(generated: Generated, netlist: _Gates, seconds: float) -> dict[str, Verdict]:

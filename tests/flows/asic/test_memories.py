@@ -218,3 +218,9 @@ def test_the_built_in_list_of_fakeram45_is_that_of_the_platform(data):
     for macro in _fakeram45():
         assert (macro.widths, macro.area_um2) == (real[macro.name].widths, round(real[macro.name].area_um2))
     assert tile(Memory(3072, 128, byte_enables=True), list(real.values()), 1.8).counts() == {"fakeram45_1024x32": 12}
+
+
+def test_the_axi_shells_gates_are_refused_before_any_work(tmp_path):
+    with pytest.raises(BadInput, match="the AXI shell's netlist cannot be checked"):
+        signoff.verify(generate_chip(tmp_path, 4, 8), gates=True)
+    assert not (tmp_path / "synth").exists()

@@ -66,18 +66,36 @@ def calibrate(
 ) -> Plan:
     """The plan of least effort whose estimated loss is at most `budget` points in every score.
 
-    The loss is counted from `float_model`, or else from the exact INT8 model; `budget.Budget` has the rule. First
-    comes the paper's search, one skip and one prune for all layers; then, unless `uniform`, thresholds per layer,
-    which with `align` also aligns the operands wherever that saves effort. Both explore on `samples` of the data,
-    by the divergence from the exact outputs, and confirm on all of it. An NPU's effort is its `objective`, "clocks" by
-    default or "energy", with the external `memory`.
-
-    The plan's `record` has every trial, and the losses with their 95 % intervals: on the calibration data, and on
-    `test`, or else on the last `holdout` of `data`, which the search never sees.
-    Raises `BadInput` for data or options that do not suit the model, and `CheckFailed` if INT8 alone is over budget.
+    `budget.Budget` has the rule. First comes the paper's search, one skip and one prune for all layers, and then
+    thresholds per layer. Both explore by the divergence from the exact outputs, and confirm on all the data.
 
         plan = calibrate("int8.onnx", "digits.npz", Design("stream"), budget=1)
         low, high = plan.record["held_out"]["plans"]["per_layer"]["interval"]
+
+    Args:
+        model: An INT8 ONNX or TFLite file, or what `load_network` gave.
+        data: Inputs, and perhaps labels in `y`: arrays, or a `.npy` or `.npz` file.
+        design: The hardware that the plan is for.
+        budget: The points that any score may lose.
+        metric: "dice", "top1", "agreement" or "cosine". By default it follows from the labels and the output.
+        judged_output: The output that is scored. By default the first.
+        sign: The outputs that become 0/1 labels.
+        float_model: The loss is counted from this, or else from the exact INT8 model.
+        test: Data that the search never sees, on which the plan is also scored.
+        holdout: Without `test`, this last share of `data` takes its place.
+        samples: How many of the data the search explores on.
+        uniform: Stop at one pair of thresholds for all layers.
+        align: Align a layer's operands wherever that saves effort.
+        objective: An NPU's effort: "clocks" by default, or "energy".
+        memory: An NPU's external memory.
+        executor: Spreads the runs over processes.
+
+    Returns:
+        The plan. Its `record` has every trial, and the losses with their 95 % intervals.
+
+    Raises:
+        BadInput: The data or an option does not suit the model.
+        CheckFailed: INT8 alone is over the budget.
     """
     if not 0 <= budget <= 100:
         raise BadInput(f"the budget must be from 0 to 100 points, not {budget}")

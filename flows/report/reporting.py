@@ -36,12 +36,22 @@ def write_report(
     sign: Iterable[str] = (),
     memory: Memory | None = None,
 ) -> dict[str, Any]:
-    """Write the page to `output`, or into `folder`. It shows the results that are there, and runs no tool.
+    """Write one HTML page. It shows the results that are there, and runs no tool.
 
-    With `model` and `inputs`, the network's clocks and accuracy are first added to a design's results. `plan` and
-    `sign` are as for `infer`, and `memory` is an NPU's external memory.
-    Returns the page's path under `report`. `stale` names the results that were left out, and `changed` says why.
-    Raises `BadInput` if the folder is not a design's or a sweep's, or if the page may not be written.
+    Args:
+        folder: A design's or a sweep's.
+        output: The page. By default it goes into `folder`.
+        model: An INT8 model, whose clocks and accuracy are first added to a design's results.
+        inputs: A `.npy` or `.npz` file for that model.
+        plan: A file of thresholds from `calibrate`.
+        sign: The outputs that become 0/1 labels.
+        memory: An NPU's external memory.
+
+    Returns:
+        The page's path under `report`. `stale` names the results that were left out, and `changed` says why.
+
+    Raises:
+        BadInput: The folder is not a design's or a sweep's, or the page may not be written.
     """
     root, sign = Path(folder), tuple(sign)
     page = root / PAGE if output is None else Path(output)

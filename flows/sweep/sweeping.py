@@ -38,13 +38,21 @@ def run_sweep(
     scheduler: str | None = None,
     executor: Executor | None = None,
 ) -> dict[str, Any]:
-    """Run the tasks of `spec` that `folder` does not hold yet, and write the results of all of them there.
+    """Run the points of `spec` that `folder` does not hold yet, and write the results of all of them there.
 
-    `spec` is a TOML file, or a mapping of its keys. Tasks run in `jobs` local processes, on the Dask cluster at
-    `scheduler`, or on an `executor` of the caller's, which must give each task a process to itself.
-    Returns what `results.json` holds: a row for each of the `points`, the numbers of those on the `pareto` front, and
-    the `recommended` row or None. Raises `BadInput` for a spec or a file that cannot be used, before any work. A point
-    that fails is in the results, not raised.
+    Args:
+        spec: A TOML file, or a mapping with the same keys.
+        folder: Gets the results, the recommended design and the report.
+        jobs: How many local processes run the points. By default, one for each core.
+        scheduler: The address of a Dask cluster to run them on instead.
+        executor: Or one of the caller's, which must give each task a process to itself.
+
+    Returns:
+        What `results.json` holds: a row for each of the `points`, the numbers of those on the `pareto` front, and the
+        `recommended` row or None. A point that fails is there, not raised.
+
+    Raises:
+        BadInput: The spec or one of its files cannot be used. That is found before any work.
     """
     wanted, root = read_spec(spec), Path(folder)
     if (root / DESIGN_FILE).exists():

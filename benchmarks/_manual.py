@@ -29,6 +29,7 @@ NEEDS = {
     "a cluster": lambda: False,
     "a library of your own": lambda: False,
     "a netlist and a dump of your own": lambda: False,
+    "a network of your own": lambda: False,
 }
 QUICK = ("commands", "networks", "power", "report", "setup", "synthesis", "verification")
 """The pages that the tests run."""

@@ -1,18 +1,21 @@
-"""Every engine on one ECP5, the MMA's 16 blocks on the Zynq-7020, and the ULX3S example."""
+"""Every engine on one ECP5, the MMA's 16 blocks on the Zynq-7020, an NPU on AMD's parts, and the ULX3S examples."""
 
 from __future__ import annotations
 
 import re
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from _harness import pick, timed
-from _sections import ROOT, Figures, Table, section, view
+from _sections import DATA, OUTPUT, ROOT, Figures, Table, data, section, view
 from _unet import BRATS, UNET, unet_patch
 
+from dexgen.config import load_design
 from dexgen.design import Design
 from dexgen.flows import build_fpga, generate, infer, map_network
+from dexgen.flows.fpga.devices import RESOURCE_NAMES
 
 _STREAM = Design("stream", groups=4, lanes=72, filters=1, tile=2, policies="none", pipeline=4)
 _PARALLEL = Design("parallel", groups=1, lanes=36, banks=1, filters=1, tile=2, policies="none", pipeline=3)
@@ -25,6 +28,16 @@ DESIGNS = {
     "isc": ("It does not run the U-Net", Design("isc", groups=1, lanes=288)),
 }
 """Each has 288 lanes of one activation bit, or 36 of eight."""
+
+SYSTEM, KEYWORDS = ROOT / "examples" / "soc", DATA / "suite" / "keywords.tflite"
+NPUS = {
+    "stream": ("`stream` 8×16", {}),
+    "multipliers": (
+        "`parallel` 8×2, `--coding multipliers`",
+        {"engine": "parallel", "lanes": 2, "coding": "multipliers"},
+    ),
+}
+"""What each changes in the board's own design."""
 
 
 def built(design: Design, device: str = "LFE5U-85F", verify: bool = True) -> Figures:
@@ -61,6 +74,34 @@ def board() -> Figures:
     return {unit.lower().replace(" ", "_"): float(number.replace(",", "")) for number, unit in counts}
 
 
+def npu_and_keyword(name: str) -> tuple[Path, Path]:
+    generate(load_design(SYSTEM / "ulx3s.toml").replace(**NPUS[name][1]), "npu")
+    np.save("x.npy", np.load(KEYWORDS.with_suffix(".npz"))["x"][:1])
+    return Path("npu"), Path("x.npy")
+
+
+def system_on_board(name: str) -> Figures:
+    sys.path.append(str(SYSTEM))
+    import ulx3s
+
+    npu, keyword = npu_and_keyword(name)
+    return ulx3s.build(KEYWORDS, keyword, OUTPUT / f"ulx3s-{name}", npu)
+
+
+def npu_on(device: str, verify: bool) -> Figures:
+    npu, keyword = npu_and_keyword("stream")
+    report = build_fpga(npu, device, verify=verify, model=KEYWORDS, inputs=keyword)
+    if "failure" in report:
+        raise SystemExit(report["failure"])
+    return pick(report, *RESOURCE_NAMES, "network", *["replay"] * verify)
+
+
+for _name in NPUS:
+    section(f"fpga-soc-{_name}", data("suite"))(partial(system_on_board, _name))
+section("fpga-npu-artix", data("suite"))(partial(npu_on, "XC7A100T", verify=True))
+section("fpga-npu-kria", data("suite"))(partial(npu_on, "XCK26", verify=False))
+
+
 @view("fpga")
 def compared(figures: Figures) -> Figures:
     clocks = figures["fpga-clocks"]
@@ -85,3 +126,17 @@ def compared(figures: Figures) -> Figures:
         rows.append([title, options, *counts, f"{found['fmax_mhz']:.1f}", *unet])
     headers = ["Engine", "Options", "LUTs", "Flip-flops", "DSPs", "MHz", "U-Net clocks", "Patches/s"]
     return {"table": Table([*headers, "Per LUT, `mma` = 1"], rows), "all_planes": per_lut("stream", "all_planes")}
+
+
+@view("fpga-npu")
+def npus(figures: Figures) -> Figures:
+    def counts(found: Figures) -> list[object]:
+        return list(pick(found, *RESOURCE_NAMES).values())
+
+    boards = [(title, figures[f"fpga-soc-{name}"]) for name, (title, _) in NPUS.items()]
+    rows = [
+        [title, *counts(found), f"{found['fmax_mhz']:.1f}", round(found["clocks"]), f"{found['inferences_per_s']:.0f}"]
+        for title, found in boards
+    ]
+    names = [name[0].upper() + name[1:] for name in RESOURCE_NAMES.values()]
+    return {"boards": Table(["NPU", *names, "Routes at, MHz", "Clocks", "Inferences/s at 50 MHz"], rows)}

@@ -10,7 +10,7 @@ from system import MEMORY_ORIGIN, System
 from dexgen.compiler.npu.binary import Binary
 from dexgen.compiler.npu.header import network_header
 from dexgen.compiler.samples import Tensors
-from dexgen.errors import CheckFailed
+from dexgen.errors import BadInput, CheckFailed
 from dexgen.runtime.sources import c_sources
 from dexgen.support.folder import Content
 from dexgen.support.tools import require, run_step
@@ -49,8 +49,19 @@ def largest_output(binary: Binary) -> int:
     return max(1, *(port.tensor.span for port in binary.outputs))
 
 
+def memory_for(binary: Binary, samples: int, least: int, most: int) -> int:
+    """A power of two, so that most networks share one build of the system. Raises `BadInput` beyond `most` bytes."""
+    inputs = samples * sum(port.tensor.span + 3 for port in binary.inputs)
+    needed = OVERHEAD_BYTES + len(binary.content) + binary.arena_bytes + inputs + largest_output(binary)
+    if needed > most:
+        raise BadInput(f"the network and its inputs take {needed:,} bytes, over the system's limit of {most:,}")
+    return max(least, 1 << (needed - 1).bit_length())
+
+
 def network_image(system: System, binary: Binary, samples: list[Tensors]) -> bytes:
-    """Firmware that runs `binary` on `samples`."""
+    """Firmware that runs `binary` on `samples`. Raises `BadInput` if the network has host nodes."""
+    if nodes := [node for gap in binary.gaps for node in gap.splitlines()]:
+        raise BadInput(f"this firmware has no code for the nodes that the host must run: {', '.join(nodes)}")
     files = {
         **c_sources(),
         **{name: SOURCES / name for name in ("main.c", "platform.c")},

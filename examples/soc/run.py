@@ -8,18 +8,14 @@ from pathlib import Path
 
 import images
 from simulation import Simulation, simulated_system
-from system import memory_timing
+from system import generated_from, memory_timing
 
-from dexgen.compiler.npu.binary import Binary
 from dexgen.compiler.npu.binary.records import Kind
-from dexgen.config import load_design
-from dexgen.errors import BadInput, DexgenError
-from dexgen.flows import generate
+from dexgen.errors import DexgenError
 from dexgen.flows.network.network import load_network
 from dexgen.flows.network.tensor_files import npz_sink, read_inputs
 from dexgen.flows.npu.compiling import compiled_for
-from dexgen.generated import Generated, open_generated
-from dexgen.support.disk import scratch_dir
+from dexgen.generated import open_generated
 from dexgen.support.outputs import claim
 
 LEAST_MEMORY, MOST_MEMORY = 1 << 20, 1 << 26
@@ -28,31 +24,15 @@ _START_CLOCKS, _LOAD_CLOCKS, _PRINT_CLOCKS = 200_000, 60, 500
 _ELEMENT_CLOCKS = dict.fromkeys(Kind, 5_000) | {Kind.COPY: 1_000, Kind.SOFTMAX: 100_000}
 
 
-def default_npu() -> Generated:
-    with scratch_dir() as folder:
-        generate(load_design(Path(__file__).with_name("design.toml")), folder)
-        return open_generated(folder)
-
-
-def memory_for(binary: Binary, samples: int) -> int:
-    """A power of two, so that most networks share one build of the system."""
-    inputs = samples * sum(port.tensor.span + 3 for port in binary.inputs)
-    needed = images.OVERHEAD_BYTES + len(binary.content) + binary.arena_bytes + inputs + images.largest_output(binary)
-    if needed > MOST_MEMORY:
-        raise BadInput(f"the network and its inputs take {needed:,} bytes, over the system's limit of {MOST_MEMORY:,}")
-    return max(LEAST_MEMORY, 1 << (needed - 1).bit_length())
-
-
 def run(model: Path, inputs: Path, output: Path, design: Path | None, plan: Path | None) -> None:
     with claim([model, inputs, plan], [(output, "inference")]):
-        network, generated = load_network(model), open_generated(design) if design else default_npu()
+        network = load_network(model)
+        generated = open_generated(design) if design else generated_from(Path(__file__).with_name("design.toml"))
         samples = network.samples(read_inputs(inputs))
         shapes = {name: array.shape for name, array in samples[0].items()}
         binary = compiled_for(network, generated.design, shapes, plan, memory_timing(generated)).binary
-        if nodes := [node for gap in binary.gaps for node in gap.splitlines()]:
-            raise BadInput(f"this firmware has no code for the nodes that the host must run: {', '.join(nodes)}")
 
-        system = simulated_system(generated, memory_for(binary, len(samples)))
+        system = simulated_system(generated, images.memory_for(binary, len(samples), LEAST_MEMORY, MOST_MEMORY))
         image = images.network_image(system, binary, list(samples))
         conversions = (step for port in binary.ports for step in port.conversions)
         each = 3 * binary.clocks + sum(_ELEMENT_CLOCKS[step.kind] * step.source.elements for step in conversions)

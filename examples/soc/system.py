@@ -17,10 +17,13 @@ from litex.soc.interconnect import axi, stream, wishbone
 from litex.soc.interconnect.csr import CSRStatus
 from migen import Cat, ClockSignal, If, Instance, Memory, Module, Mux, Replicate, ResetSignal, Signal, log2_int
 
-from dexgen.generated import Generated
+from dexgen.config import load_design
+from dexgen.flows import generate
+from dexgen.generated import Generated, open_generated
 from dexgen.npu.design import npu_of
 from dexgen.npu.registers import ADDRESS_BITS
 from dexgen.npu.shape import Memory as ExternalMemory
+from dexgen.support.disk import scratch_dir
 
 MEMORY_ORIGIN = 0x4000_0000
 REGISTERS_ORIGIN = 0x8000_0000
@@ -29,6 +32,12 @@ _ANSWERS = 4
 """Beats of read data that can wait for the NPU."""
 
 logging.basicConfig(level=logging.WARNING)  # Or LiteX would set it up, and describe every step.
+
+
+def generated_from(config: Path) -> Generated:
+    with scratch_dir() as folder:
+        generate(load_design(config), folder)
+        return open_generated(folder)
 
 
 def memory_timing(generated: Generated) -> ExternalMemory:

@@ -102,22 +102,25 @@ ICE40 = Family(
     "+/ice40/cells_sim.v",
     Router("nextpnr-ice40", "--pcf", "pcf", "--asc", "icepack", "bin", "ICESTORM_LC", paired=True),
 )
-SERIES_7 = Family(
-    "7-series",
-    "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf",
-    "synth_xilinx -family xc7 -flatten -noiopad -noclkbuf -nodsp",
-    {
-        **dict.fromkeys(("LUT[1-6]", "INV", "SRL*", "RAM32X1S", "RAM64X1S"), _LUT),
-        **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), _LUT * 2),
-        **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), _LUT * 4),
-        "FD*": _FLIP_FLOP,
-        "RAMB18E1": _RAM,
-        "RAMB36E1": _RAM * 2,
-        "DSP48E1": _DSP,
-    },
-    "+/xilinx/cells_sim.v",
-    unmodelled=("RAMB18E1", "RAMB36E1"),
-)
+_XILINX_COSTS = {
+    **dict.fromkeys(("LUT[1-6]", "INV", "SRL*", "RAM32X1S", "RAM64X1S"), _LUT),
+    **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), _LUT * 2),
+    **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), _LUT * 4),
+    **dict.fromkeys(("RAM32M16", "RAM64M8", "RAM32X16DR8", "RAM64X8SW", "RAM256X1D", "RAM512X1S"), _LUT * 8),
+    "FD*": _FLIP_FLOP,
+    "RAMB18E[12]": _RAM,
+    "RAMB36E[12]": _RAM * 2,
+    "DSP48E[12]": _DSP,
+}
+
+
+def _xilinx(name: str, code: str, *unmodelled: str) -> Family:
+    synthesis = f"synth_xilinx -family {code} -flatten -noiopad -noclkbuf"
+    return Family(name, synthesis, f"{synthesis} -nodsp", _XILINX_COSTS, "+/xilinx/cells_sim.v", unmodelled=unmodelled)
+
+
+SERIES_7 = _xilinx("7-series", "xc7", "RAMB18E1", "RAMB36E1")
+ULTRASCALE_PLUS = _xilinx("UltraScale+", "xcup", "RAMB18E2", "RAMB36E2", "DSP48E2")
 
 
 def _ecp5(size: int, luts: int, block_rams: int, dsps: int) -> Device:
@@ -138,12 +141,22 @@ DEVICES = (
     _ice40("up5k", "sg48", Resources(5280, 5280, 30, 8), ("35", "6", "11")),
     _ice40("hx1k", "tq144", Resources(1280, 1280, 16, 0), ("21", "9", "99")),
     ZYNQ_7020,
+    Device("XC7A35T", SERIES_7, Resources(20_800, 41_600, 100, 90), ("xc7a35tcsg324-1",)),
+    Device("XC7A100T", SERIES_7, Resources(63_400, 126_800, 270, 240), ("xc7a100tcsg324-1",)),
+    Device("XC7A200T", SERIES_7, Resources(134_600, 269_200, 730, 740), ("xc7a200tsbg484-1",)),
+    Device("XCK26", ULTRASCALE_PLUS, Resources(117_120, 234_240, 288, 1248), ("xck26-sfvc784-2LV-c",)),
 )
-_SHORT_NAMES = {"ecp5": DEFAULT_DEVICE, "ice40": "iCE40HX8K", "zynq": "XC7Z020", "zynq7020": "XC7Z020"}
+_SHORT_NAMES = {
+    "ecp5": DEFAULT_DEVICE,
+    "ice40": "iCE40HX8K",
+    **dict.fromkeys(("zynq", "zynq7020"), "XC7Z020"),
+    **dict.fromkeys(("artix", "artix7"), "XC7A100T"),
+    **dict.fromkeys(("kria", "k26", "kriak26"), "XCK26"),
+}
 
 
 def device_named(name: str) -> Device:
-    """The device `name`, whatever its case and hyphens. `85k`, `hx8k`, `ecp5`, `ice40` and `zynq-7020` will do."""
+    """The device `name`, whatever its case and hyphens. Short names such as `85k`, `ice40` or `kria` will do."""
 
     def plain(text: str) -> str:
         return "".join(filter(str.isalnum, text)).lower()

@@ -7,21 +7,28 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from operator import call
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dexgen.blocks.harness import HARNESS, harness
 from dexgen.constraints import render
-from dexgen.errors import CheckFailed
+from dexgen.errors import BadInput, CheckFailed
 from dexgen.flows.fpga.devices import DEFAULT_DEVICE, Device, Router, device_named
 from dexgen.flows.fpga.mapping import Mapped, excess, map_to
 from dexgen.flows.fpga.replay import replay
 from dexgen.flows.fpga.routing import route
 from dexgen.flows.fpga.sources import fpga_sources, kept_modules
 from dexgen.generated import Generated, open_generated
+from dexgen.npu.shape import Memory
+from dexgen.provenance import record
 from dexgen.support.files import StrPath
 from dexgen.support.folder import Content
+from dexgen.support.outputs import claims
 from dexgen.support.tools import parallel_map, require
 from dexgen.support.values import real_number, whole_number
+
+if TYPE_CHECKING:
+    from dexgen.compiler.samples import Inputs
+    from dexgen.flows.fpga.network import Workload
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +46,7 @@ class _Part:
     files: dict[str, Content] = field(default_factory=dict)
 
 
+@claims("model", "inputs")
 def build_fpga(
     folder: StrPath,
     device: str = DEFAULT_DEVICE,
@@ -47,14 +55,21 @@ def build_fpga(
     dsps: bool = True,
     verify: bool = True,
     seed: int = 0,
+    model: StrPath | None = None,
+    inputs: Inputs | StrPath | None = None,
+    memory: Memory | None = None,
 ) -> dict[str, Any]:
     """Build the Verilog now in `folder` into `folder/fpga`.
 
+    An NPU may be given a `model` and its `inputs`, which are replayed from external `memory` after the benches.
     A design that does not fit, misses `mhz` or fails its benches has a `failure` in the report: it is not raised.
+    Raises `BadInput` before any tool runs if an option, the model or its inputs do not suit the design.
     """
     generated, chip, seed = open_generated(folder), device_named(device), whole_number("seed", seed, 0, 2**31 - 2)
     mhz = None if mhz is None else real_number("mhz", mhz, *MHZ_LIMITS)
     generated.check_section(SECTION, ["netlist.v", "nextpnr.log", *(f"rtl/{name}" for name in generated.sources)])
+    workload = _workload(generated, model, inputs, memory)
+    made_from = record(generated.folder, model=model, inputs=inputs)
     sources, router = fpga_sources(generated), chip.family.router
     tools = {tool.name: tool.version for tool in map(require, ["yosys", *([router.tool] if router else [])])}
     files: dict[str, Content] = {f"rtl/{file}": text for file, text in sources.items()}
@@ -74,14 +89,28 @@ def build_fpga(
     else:
         stages.append(lambda: _for_vivado(chip, generated, list(sources), mhz or _PAPER_MHZ))
     if verify and not cause:
-        stages.append(lambda: _replayed(generated, mapped, seed))
+        stages.append(lambda: _replayed(generated, mapped, seed, workload))
     for part in parallel_map(call, stages):
         report |= part.report
         files |= part.files
+    if workload:
+        report["network"] = workload.summary(report["fmax_mhz"])
 
-    generated.save_result(SECTION, report, files)
+    generated.save_result(SECTION, report, files, made_from)
     paths = {key: str(generated.folder / SECTION / report[key]) for key in ("bitstream", "vivado") if report.get(key)}
     return report | paths
+
+
+def _workload(
+    generated: Generated, model: StrPath | None, inputs: Inputs | StrPath | None, memory: Memory | None
+) -> Workload | None:
+    if model is None and inputs is None and memory is None:
+        return None
+    if model is None or inputs is None:
+        raise BadInput("to replay a network, give both `--model` and `--input`")
+    from dexgen.flows.fpga.network import Workload  # The compiler is slow to import.
+
+    return Workload.of(generated.design, model, inputs, memory)
 
 
 def _resources(device: Device, mapped: Mapped, top: str) -> dict[str, Any]:
@@ -125,8 +154,8 @@ def _for_vivado(device: Device, generated: Generated, sources: list[str], mhz: f
     return _Part({"vivado": "vivado.tcl"}, files)
 
 
-def _replayed(generated: Generated, mapped: Mapped, seed: int) -> _Part:
+def _replayed(generated: Generated, mapped: Mapped, seed: int, workload: Workload | None) -> _Part:
     log.info("Replaying the benches on the mapped netlist")
-    outcome = replay(generated, mapped, seed)
+    outcome = replay(generated, mapped, seed, workload)
     failure = {"failure": f"the mapped netlist fails: {outcome.pop('failure')}"} if "failure" in outcome else {}
     return _Part({"replay": outcome, **failure})

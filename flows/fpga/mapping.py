@@ -44,11 +44,14 @@ class Mapped:
 
 
 def map_to(device: Device, sources: Mapping[str, str], top: str, kept: Collection[str], dsps: bool = True) -> Mapped:
-    """Map `sources`, by file name. Nothing is optimised across the ports of a module in `kept`."""
+    """Map `sources`, by file name. Nothing is optimised across the ports of a module in `kept`.
+
+    Files that do not end in `.v` are memories' contents, for the Verilog to read.
+    """
     family, dsps = device.family, dsps and device.capacity.dsps > 0
     script = render(
         _HERE / "map.ys",
-        sources=" ".join(f"rtl/{file}" for file in sources),
+        sources=" ".join(f"rtl/{file}" for file in sources if file.endswith(".v")),
         top=top,
         kept=" ".join(sorted(kept)),
         synthesis=family.synthesis if dsps else family.without_dsps,

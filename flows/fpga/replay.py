@@ -1,15 +1,16 @@
-"""The benches of `verify`, on the mapped netlist."""
+"""The benches of `verify`, and a network, on the mapped netlist."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dexgen.constraints import render
+from dexgen.errors import CheckFailed
 from dexgen.flows.fpga.mapping import Mapped
 from dexgen.flows.verification import check_verilog
 from dexgen.generated import Generated
@@ -18,7 +19,11 @@ from dexgen.support.tools import require, run_step
 from dexgen.verify.checking import Checker
 from dexgen.verify.job import Job
 from dexgen.verify.model import EngineModel
+from dexgen.verify.npu.players import is_wide
 from dexgen.verify.sim.cosim import Cosimulation
+
+if TYPE_CHECKING:
+    from dexgen.flows.fpga.network import Workload
 
 _HERE = Path(__file__).parent
 _JOB_CLOCKS, _BENCH_CLOCKS = 2000, 2000
@@ -57,15 +62,23 @@ def _logic(mapped: Mapped, top: str, as_rtl: list[str]) -> str:
     ).read_text()
 
 
-def replay(generated: Generated, mapped: Mapped, seed: int) -> dict[str, Any]:
-    """Every job of `verify`, the long ones cut down, and then some under stalls, back-pressure and resets.
+def replay(generated: Generated, mapped: Mapped, seed: int, workload: Workload | None = None) -> dict[str, Any]:
+    """The jobs of `verify`, the long ones cut down or left out; some under stalls and resets; and then `workload`.
 
     Yosys cannot simulate every block RAM. A memory that maps to such cells takes part as RTL, and is listed.
     """
     as_rtl = sorted(name for name, cells in mapped.cells.items() if cells.keys() & set(mapped.family.unmodelled))
     if strays := [name for name in as_rtl if name not in generated.memories]:
-        return {"passed": None, "transactions": 0, "skipped": f"Yosys has no model of the block RAM in {strays[0]}"}
+        cell = min(mapped.cells[strays[0]].keys() & set(mapped.family.unmodelled))
+        hint = ": `--no-dsp` does without it" * bool(mapped.family.cost(cell).dsps)
+        return {"passed": None, "transactions": 0, "skipped": f"Yosys has no model of the {cell} in {strays[0]}{hint}"}
     netlist = replace(generated, sources={"logic.v": _logic(mapped, generated.top, as_rtl)})
-    bench = Cosimulation("verilator", netlist.sources, netlist.top, netlist.ports)
+    bench = Cosimulation("verilator", netlist.sources, netlist.top, netlist.ports, wide=is_wide(netlist.design))
     report, _ = check_verilog(netlist, [(bench, _BENCH_CLOCKS)], seed, _BriefChecker)
+    if workload and report["passed"]:
+        try:
+            workload.replay(netlist)
+            report["network_samples"] = len(workload.samples)
+        except CheckFailed as error:
+            report |= {"passed": False, "failure": str(error)}
     return {**report, "memories_as_rtl": as_rtl}

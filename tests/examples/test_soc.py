@@ -1,12 +1,15 @@
 """The RISC-V system's own parts. Booting it takes a build by Verilator, which the manual and the benchmarks do."""
 
 import importlib
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from litex.soc.interconnect import axi
 from migen import Memory, run_simulation
+
+from dexgen.errors import BadInput
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "soc"
 
@@ -61,3 +64,17 @@ def test_the_shared_memory_serves_reads_and_writes_at_once_under_back_pressure(s
         for written, own in ((0, before), (0xBBCC00, after))
         for at, n, i in own
     ]
+
+
+def test_the_ulx3s_places_every_port_and_holds_its_image(system):
+    files = importlib.import_module("ulx3s").board_system(None, 1 << 16, 50_000_000, b"\1\2\3\4").verilog("soc")
+    ports = re.findall(r"^ +(?:input|output) +\w+ +(\w+)", files["soc.v"], re.M)
+    assert sorted(ports) == sorted(re.findall(r'LOCATE COMP "(\w+)"', (EXAMPLE / "ulx3s.lpf").read_text()))
+    assert "EHXPLLL" in files["soc.v"]
+    assert files[f"soc_{system.MEMORY_NAME}.init"].split() == ["04030201"]
+
+
+@pytest.mark.usefixtures("system")
+def test_the_ulx3s_refuses_a_clock_that_its_pll_cannot_make(tmp_path):
+    with pytest.raises(BadInput, match=r"mhz must be one of 25, 30, .*, not 51"):
+        importlib.import_module("ulx3s").build(tmp_path / "m.onnx", tmp_path / "x.npy", tmp_path, mhz=51)

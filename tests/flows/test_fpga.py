@@ -127,6 +127,26 @@ def test_lanes_take_no_luts_for_their_and_gates():
     assert mapped.cells["mma_unit_32"]["LUT4"] < 2 * 32  # The gates alone would take 8 * 32.
 
 
+@pytest.mark.parametrize(("name", "part"), [("artix-7", "xc7a100tcsg324-1"), ("Kria K26", "xck26-sfvc784-2LV-c")])
+def test_each_xilinx_family_counts_its_block_rams_and_dsps(name, part):
+    text = """module scale(input clk, write, input [10:0] address, input [15:0] d, output reg [31:0] product);
+        reg [15:0] cells [0:2047], q;
+        always @(posedge clk) begin if (write) cells[address] <= d; else q <= cells[address]; product <= q * d; end
+    endmodule"""
+    device = device_named(name)
+    used = map_to(device, {"scale.v": text}, "scale", []).total()
+    assert (device.part[0], used.block_rams, used.dsps) == (part, 2, 1)
+
+
+def test_a_memory_takes_its_content_from_a_file():
+    text = """module rom(input [1:0] address, output q);
+        reg cells [0:3]; initial $readmemh("rom.init", cells); assign q = cells[address];
+    endmodule"""
+    contents = "0 1 1 0", "1 1 1 1"
+    luts = [map_to(device_named("hx1k"), {"rom.v": text, "rom.init": own}, "rom", []).total().luts for own in contents]
+    assert luts == [1, 0]
+
+
 def test_device_names():
     assert all(device_named(f" {device.name.lower()} ") is device for device in DEVICES)
     assert device_named("ecp5") is device_named("85k") is device_named("lfe5u_85f")

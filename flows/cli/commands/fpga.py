@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dexgen.flows.cli.options import folder_argument
+from dexgen.flows.cli.options import PATH, folder_argument, memory_options
 from dexgen.flows.cli.output import Report, print_table, reporting
 from dexgen.flows.fpga.devices import DEFAULT_DEVICE, DEVICES, RESOURCE_NAMES
 
@@ -35,8 +35,13 @@ def show(report: Report) -> None:
     elif replay:
         outcome = "passed" if replay["passed"] else "FAILED"
         click.echo(f"Replay    {outcome}: {replay['transactions']:,} transactions agree on the mapped netlist")
+        if samples := replay.get("network_samples"):
+            click.echo(f"          and so do the network's outputs and counters, on {samples:,} of its inputs")
         if replay["memories_as_rtl"]:
             click.echo("          with its block RAMs as RTL, since Yosys has no model of them")
+    if network := report.get("network"):
+        rate = f", or {rate:,.1f} a second at that clock" if (rate := network["inferences_per_s"]) else ""
+        click.echo(f"Network   {network['clocks']:,.0f} clocks an inference{rate}")
 
 
 @click.command()
@@ -48,6 +53,9 @@ def show(report: Report) -> None:
 @click.option("--dsp/--no-dsp", "dsps", default=True, help="Put multipliers in DSP blocks.  [default: do]")
 @click.option("--verify/--no-verify", default=True, help="Replay the benches on the mapped netlist.  [default: do]")
 @click.option("--seed", default=0, show_default=True, type=int, help="Seed of the placement and the stimulus.")
+@click.option("--model", type=PATH, metavar="MODEL", help="An INT8 network, to replay on an NPU's mapped netlist.")
+@click.option("--input", "inputs", type=PATH, metavar="X.npy", help="The network's input; it may hold a batch.")
+@memory_options
 @reporting(show, lambda report: report.get("failure"))
 def command(folder: Path, device: str, **options: Any) -> Report:
     """Build a design for an FPGA: resources, clock rate, bitstream."""

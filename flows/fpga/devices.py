@@ -106,7 +106,6 @@ _XILINX_COSTS = {
     **dict.fromkeys(("LUT[1-6]", "INV", "SRL*", "RAM32X1S", "RAM64X1S"), _LUT),
     **dict.fromkeys(("RAM32X1D", "RAM64X1D", "RAM128X1S"), _LUT * 2),
     **dict.fromkeys(("RAM32M", "RAM64M", "RAM128X1D", "RAM256X1S"), _LUT * 4),
-    **dict.fromkeys(("RAM32M16", "RAM64M8", "RAM32X16DR8", "RAM64X8SW", "RAM256X1D", "RAM512X1S"), _LUT * 8),
     "FD*": _FLIP_FLOP,
     "RAMB18E[12]": _RAM,
     "RAMB36E[12]": _RAM * 2,
@@ -114,13 +113,14 @@ _XILINX_COSTS = {
 }
 
 
-def _xilinx(name: str, code: str, *unmodelled: str) -> Family:
-    synthesis = f"synth_xilinx -family {code} -flatten -noiopad -noclkbuf"
+def _xilinx(name: str, options: str, *unmodelled: str) -> Family:
+    synthesis = f"synth_xilinx {options} -flatten -noiopad -noclkbuf"
     return Family(name, synthesis, f"{synthesis} -nodsp", _XILINX_COSTS, "+/xilinx/cells_sim.v", unmodelled=unmodelled)
 
 
-SERIES_7 = _xilinx("7-series", "xc7", "RAMB18E1", "RAMB36E1")
-ULTRASCALE_PLUS = _xilinx("UltraScale+", "xcup", "RAMB18E2", "RAMB36E2", "DSP48E2")
+SERIES_7 = _xilinx("7-series", "-family xc7", "RAMB18E1", "RAMB36E1")
+# Yosys 0.69 lists a LUT RAM of 16 address bits for this family, chooses it for deep memories, and then cannot map it.
+ULTRASCALE_PLUS = _xilinx("UltraScale+", "-family xcup -nolutram", "RAMB18E2", "RAMB36E2", "DSP48E2")
 
 
 def _ecp5(size: int, luts: int, block_rams: int, dsps: int) -> Device:

@@ -206,7 +206,7 @@ def sample(work: Workload, replayer: Replayer, ledger: Ledger, samples: int, see
             scale, clocks = stratum.size / stratum.sampled, stratum.clocks * team.size / stratum.sampled
             estimate = Activity(clocks, scale * spent + idle * clocks, tally.activity.duty)
             commands = inputs_each * len(stratum.commands) / (_TEAM * len(stratum.teams))  # Each slice fetches one.
-            accesses = np.where(holds_commands, commands, scale) * tally.accesses[..., column]
+            accesses = np.where(holds_commands, commands, scale) * tally.accesses[..., column].astype(float)
             ledger.add(stratum.shares, tariff, estimate, accesses)
             team.spent_j = float(price_j @ spent)
 

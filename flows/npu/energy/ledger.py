@@ -20,12 +20,13 @@ BLOCKS = {
     "outputs": ("npu_results", "dexgen_npu_output_unit"),
     "accumulators": ("npu_array",),
     "gatherer": ("dexgen_npu_gatherer",),
-    "sram_port": ("dexgen_npu_sram",),
-    "commands": ("dexgen_npu_fetcher", "dexgen_npu_dispatcher"),
+    "registers": ("dexgen_npu_registers", "dexgen_npu_supervisor"),
+    "commands": ("dexgen_npu_fetcher", "dexgen_npu_core"),
     "transfers": ("dexgen_npu_transfers",),
 }
 """How the names of each block's modules start. A cell belongs to the first block that has a module above it."""
-OTHER_BLOCK = "registers"
+OTHER_BLOCK = "sram_port"
+"""Synthesis merges it into the top module, which has next to nothing else of its own."""
 
 
 def block_of(item: Item) -> str:

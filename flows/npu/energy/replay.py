@@ -23,7 +23,8 @@ from dexgen.verify.npu.device import Entry
 from dexgen.verify.npu.firmware import Firmware, Observed, Run
 from dexgen.verify.npu.simulator import Bytes, Simulator
 
-_BANK = re.compile(r"sram/bank_(\d+)(?:/|$)")
+_BANK = re.compile(r"sram[/_]bank_(\d+)(?:/|$)")
+"""A bank's place in the netlist, whether or not synthesis has merged the SRAM's module into the top."""
 
 
 def bank_of(memory: PlacedMacro) -> int | None:

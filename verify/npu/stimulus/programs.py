@@ -90,7 +90,8 @@ def program_of(
 ) -> RawProgram:
     """`work`, moved to anywhere in the SRAM. All that it touches is loaded first and stored last.
 
-    Meanwhile that many further `transfers` work on `spare` bytes.
+    Meanwhile that many further `transfers` work on `spare` bytes. Some computes have their inputs overwritten as soon
+    as they have finished, which shows if one says so too early.
     """
     computes, sram, used = work
     spare = min(spare, npu.sram_bytes - used) * bool(transfers)
@@ -114,6 +115,10 @@ def program_of(
         region = Region.NETWORK if which == _LOADS and rng.random() < 0.4 else Region.ARENA
         shape = _shape(rng, npu, spare, scratch if region == Region.ARENA else len(constants))
         lists.add(which, **shape | {"region": region, "address": spare_base + shape["address"]})
+    for count, compute in enumerate(computes, 1):
+        if not compute["end"] or rng.random() < 0.3:
+            source = {"address": base + int(compute["source_base"]), "run": int(compute["source_ring"])}
+            lists.add(_LOADS, region=Region.NETWORK, offset=used - source["run"], after_computes=count, **source)
     if spare:
         lists.add(_STORES, offset=scratch, address=spare_base, run=spare)
     if used:

@@ -23,6 +23,7 @@ from dexgen.compiler.npu.stages import Stage, Storage
 from dexgen.errors import BadInput
 from dexgen.npu.commands import COMPUTE, TRANSFER, Program
 from dexgen.npu.shape import AXI_ADDRESS_BITS, Memory, Npu
+from dexgen.support.garbage import uncollected
 
 Segments = Sequence[Sequence[Stage]]
 Ints = NDArray[np.int64]
@@ -153,6 +154,7 @@ def _sram_in_use(listing: Listing) -> Ints:
     return changes.cumsum().take([at for at, command in enumerate(listing.commands) if command.kind == Kind.COMPUTE])
 
 
+@uncollected()
 def schedule(
     segments: Segments, shared: Sequence[Storage], npu: Npu, memory: Memory, cascading: bool = True
 ) -> Schedule:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from dexgen.compiler.npu.scheduling.listing import Command, Extent, Kind, Place
 from dexgen.npu.shape import Memory
 
 _WAITS = {Kind.COMPUTE: "after_computes", Kind.LOAD: "after_loads", Kind.STORE: "after_stores"}
+_NOBODY = -1
 
 
 class _History:
@@ -18,43 +19,49 @@ class _History:
 
     def __init__(self) -> None:
         self._starts = [0]
-        self.uses: list[tuple[int | None, tuple[int, ...]]] = [(None, ())]
+        self.uses: list[tuple[int, ...]] = [(_NOBODY,)]
+        """The writer comes first."""
 
-    def cut(self, extent: Extent) -> slice:
-        """The entries of `uses` that make up `extent`."""
-        start, stop = extent.buffer.address + extent.start, extent.buffer.address + extent.stop
-        for edge in (start, stop):
-            if self._starts[at := bisect_right(self._starts, edge) - 1] != edge:
-                self._starts.insert(at + 1, edge)
-                self.uses.insert(at + 1, self.uses[at])
-        return slice(bisect_left(self._starts, start), bisect_left(self._starts, stop))
+    def _edge(self, address: int) -> int:
+        """The entry that starts at `address`."""
+        at = bisect_left(self._starts, address)
+        if at == len(self._starts) or self._starts[at] != address:
+            self._starts.insert(at, address)
+            self.uses.insert(at, self.uses[at - 1])
+        return at
 
-    def write(self, entries: slice, writer: int) -> None:
-        del self._starts[entries.start + 1 : entries.stop]
-        self.uses[entries] = [(writer, ())]
+    def cut(self, extent: Extent) -> tuple[int, int]:
+        """The first entry of `uses` in `extent`, and the first after it."""
+        buffer, start, stop = extent
+        return self._edge(buffer.address + start), self._edge(buffer.address + stop)
+
+    def write(self, first: int, stop: int, writer: int) -> None:
+        del self._starts[first + 1 : stop]
+        self.uses[first:stop] = [(writer,)]
 
 
 def dependencies(commands: Sequence[Command]) -> list[set[int]]:
     """For each command, earlier ones that touch its bytes. A compute may overwrite another's without waiting."""
-    histories, found = {Place.SRAM: _History(), Place.ARENA: _History()}, []
+    sram, arena, found = _History(), _History(), []
+    # Computes and stores finish in the listing's order, so the last of each stands for the rest. Loads do not.
+    queues = [*(-1 - index if c.kind is Kind.LOAD else c.kind for index, c in enumerate(commands)), None]
+    in_sram, in_network = Place.SRAM, Place.NETWORK
     for index, command in enumerate(commands):
-        needs: set[int | None] = set()
+        needs, queue, is_load = set(), queues[index], command.kind is Kind.LOAD
         for extent in command.reads:
-            if history := histories.get(extent.buffer.place):
-                entries = history.cut(extent)
-                for at, (writer, readers) in enumerate(history.uses[entries], entries.start):
-                    needs.add(writer)
-                    # Computes and stores finish in the listing's order, so the last of each stands for the rest.
-                    others = (r for r in readers if command.kind == Kind.LOAD or commands[r].kind != command.kind)
-                    history.uses[at] = writer, (*others, index)
+            if (place := extent.buffer.place) is not in_network:
+                uses = (history := sram if place is in_sram else arena).uses
+                for at in range(*history.cut(extent)):
+                    needs.add((users := uses[at])[0])
+                    if not is_load:
+                        users = (users[0], *[reader for reader in users[1:] if queues[reader] != queue])
+                    uses[at] = (*users, index)
         for extent in command.writes:
-            entries = (history := histories[extent.buffer.place]).cut(extent)
-            earlier = {use for writer, readers in history.uses[entries] for use in (writer, *readers)} - {None}
-            needs |= {
-                e for e in earlier if e is not None and (command.kind == Kind.LOAD or commands[e].kind != command.kind)
-            }
-            history.write(entries, index)
-        found.append({need for need in needs if need is not None})
+            first, stop = (history := sram if extent.buffer.place is in_sram else arena).cut(extent)
+            needs.update([user for users in history.uses[first:stop] for user in users if queues[user] != queue])
+            history.write(first, stop, index)
+        needs.discard(_NOBODY)
+        found.append(needs)
     return found
 
 

@@ -47,7 +47,7 @@ def dependencies(commands: Sequence[Command]) -> list[set[int]]:
     queues = [*(-1 - index if c.kind is Kind.LOAD else c.kind for index, c in enumerate(commands)), None]
     in_sram, in_network = Place.SRAM, Place.NETWORK
     for index, command in enumerate(commands):
-        needs, queue, is_load = set(), queues[index], command.kind is Kind.LOAD
+        needs, queue, is_load = set[int](), queues[index], command.kind is Kind.LOAD
         for extent in command.reads:
             if (place := extent.buffer.place) is not in_network:
                 uses = (history := sram if place is in_sram else arena).uses

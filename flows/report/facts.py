@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 from dexgen import __version__
@@ -9,10 +10,19 @@ from dexgen.flows.report.transactions import example_transactions
 from dexgen.flows.report.wiring import block_graph
 from dexgen.generated import Generated
 from dexgen.provenance import DEXGEN
+from dexgen.support.files import read_json
 
 SWEEP_FILE = "results.json"
-SWEEP_FORMAT = 1
+SWEEP_FORMAT = 2
 SECTIONS = ("verify", "gates", "routed", "formal", "synth", "network", "power", "pnr", "fpga")
+
+
+def read_sweep(folder: Path) -> dict[str, Any]:
+    """A sweep's results, in today's format. Format 1 has the block diagram under `outline`."""
+    sweep = read_json(folder / SWEEP_FILE, SWEEP_FORMAT)
+    if isinstance(facts := sweep.get("recommended_facts"), dict) and "outline" in facts:
+        facts["blocks"] = facts.pop("outline")
+    return sweep
 
 
 def gather(generated: Generated) -> dict[str, Any]:

@@ -15,11 +15,11 @@ from dexgen import __version__
 from dexgen.engines import engines
 from dexgen.errors import BadInput
 from dexgen.flows.report import charts, diagram, npu, units, views
-from dexgen.flows.report.facts import SWEEP_FILE, SWEEP_FORMAT, gather
+from dexgen.flows.report.facts import SWEEP_FILE, gather, read_sweep
 from dexgen.generated import DESIGN_FILE, PAGE, PAGE_KIND, open_generated
 from dexgen.npu.shape import Memory
 from dexgen.provenance import DEXGEN, changes, record
-from dexgen.support.files import StrPath, read_json
+from dexgen.support.files import StrPath
 from dexgen.support.folder import check_sealed, own_files, publish_sealed
 from dexgen.support.outputs import claimed_inputs, claims, protect, write_file
 from dexgen.support.seal import blank_seal
@@ -79,7 +79,7 @@ def write_report(
         raise BadInput(f"{root} is a sweep: name the model in its spec")
     else:
         protect([root / SWEEP_FILE, *root.glob("points/*.json"), *own_files(root)], in_folder=True)
-        sweep = read_json(root / SWEEP_FILE, SWEEP_FORMAT)
+        sweep = read_sweep(root)
         roles = [role for role in changes(sweep.get("made_from", []), root, {}) if role != DEXGEN]
         sweep, facts, changed = (
             (None, {}, {"sweep": roles}) if roles else (sweep, sweep.get("recommended_facts") or {}, {})

@@ -4,6 +4,7 @@ import ast
 import functools
 import graphlib
 import importlib.util
+import inspect
 import pkgutil
 import re
 import shlex
@@ -238,3 +239,10 @@ def test_the_wheel_holds_every_source_file_and_one_package(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
     assert packed == {f"dexgen/{str(path).removeprefix('hls_src/')}" for path in files}
+
+
+@pytest.mark.parametrize("name", dexgen.flows.__all__)
+def test_a_public_function_documents_each_argument(name):
+    function = getattr(dexgen.flows, name)
+    documented = re.findall(r"^    ([a-z_0-9]+): ", inspect.getdoc(function), re.M)
+    assert documented == list(inspect.signature(function).parameters)

@@ -61,9 +61,23 @@ def build_fpga(
 ) -> dict[str, Any]:
     """Build the Verilog now in `folder` into `folder/fpga`.
 
-    An NPU may be given a `model` and its `inputs`, which are replayed from external `memory` after the benches.
-    A design that does not fit, misses `mhz` or fails its benches has a `failure` in the report: it is not raised.
-    Raises `BadInput` before any tool runs if an option, the model or its inputs do not suit the design.
+    Args:
+        folder: A design folder, from `generate`.
+        device: The FPGA's name, as `--device` takes it.
+        mhz: The clock rate to meet.
+        dsps: Let multipliers use the DSP blocks.
+        verify: Simulate the mapped netlist against the reference.
+        seed: Of the placer and the benches.
+        model: For an NPU, an INT8 model to replay on the netlist after the benches.
+        inputs: For that model.
+        memory: An NPU's external memory.
+
+    Returns:
+        The report. A design that does not fit, misses `mhz` or fails its benches has a `failure` there, not raised.
+
+    Raises:
+        BadInput: An option, the model or its inputs do not suit the design. That is found before any tool runs.
+        ToolError: A tool is missing or failed.
     """
     generated, chip, seed = open_generated(folder), device_named(device), whole_number("seed", seed, 0, 2**31 - 2)
     mhz = None if mhz is None else real_number("mhz", mhz, *MHZ_LIMITS)

@@ -2,7 +2,9 @@
 
 import errno
 import os
+import re
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from dexgen.flows import run_sweep
-from dexgen.flows.sweep import sweeping
+from dexgen.flows.sweep import tasks
 from dexgen.support.tools.cache import tools_area
 
 DEXGEN = shlex.quote(str(Path(sys.executable).with_name("dexgen")))
@@ -42,6 +44,16 @@ def test_a_full_output_disk_is_named_and_the_earlier_design_stays(on_a_small_dis
     assert (done.stdout, done.stderr) == ("2\n0\n", "Error: disk/mine/design.json: No space left on device\n")
 
 
+def test_a_full_disk_leaves_the_earlier_compiled_network(on_a_small_disk, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "9efe2ca.tar.xz", tmp_path, filter="data")
+    command = f"{DEXGEN} compile int8.onnx -o disk/mine"
+    done = on_a_small_disk(
+        f"{command} >/dev/null; cp -r disk/mine before; fill\n{command} --groups 8; echo $?; diff -r before disk/mine"
+    )
+    assert done.stdout == "2\n"
+    assert re.fullmatch(r"Error: disk/mine/\S+: No space left on device\n", done.stderr)
+
+
 @pytest.mark.parametrize("variable", ["TMPDIR", "DEXGEN_CACHE"])
 def test_a_full_cache_or_temporary_disk_is_named_and_left_clean(on_a_small_disk, small, tmp_path, variable):
     tools = shlex.quote(str(tools_area()))
@@ -58,7 +70,7 @@ def test_a_full_disk_stops_a_sweep_and_fails_no_point(tmp_path, monkeypatch):
     def full(*arguments):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(sweeping, "perform", full)
+    monkeypatch.setattr(tasks, "generate", full)
     with ThreadPoolExecutor(1) as executor, pytest.raises(OSError, match="No space"):
         run_sweep({"groups": 1, "lanes": 2}, tmp_path, executor=executor)
     assert not (tmp_path / "results.csv").exists()

@@ -24,6 +24,7 @@ from dexgen.verify.engines import model_of
 from dexgen.verify.passes import layer_cost
 
 FILES = ("liberty", "model", "inputs", "plan", "platform")
+_NPU_SLICES = 64  # Of an inference that run on the gates. Each layer gets its least number besides.
 _PEAK_LAYER = (2**16, 2**10)  # Windows and filters: enough to hide the loading of weights.
 
 
@@ -106,5 +107,6 @@ def run_network(folder: Path, task: Mapping[str, Any], paths: Mapping[str, Path]
     samples = network.samples(data)
     chosen = [samples[index] for index in spread(len(samples), -(-task["energy_samples"] // batch) * batch)]
     few = {name: join(name, [feed[name] for feed in chosen]) if x.ndim else x for name, x in chosen[0].items()}
-    power(folder, model=network, inputs=few, plan=plan, batch=batch, seed=task["seed"], memory=memory)
+    of_an_npu: dict[str, Any] = {"memory": memory, "samples": _NPU_SLICES} if memory else {}
+    power(folder, model=network, inputs=few, plan=plan, batch=batch, seed=task["seed"], **of_an_npu)
     return len(chosen)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import json
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -46,7 +47,10 @@ def _file(content: bytes | None) -> File:
 
 def _packed(feed: Tensors) -> bytes:
     """As a .npz, whose bytes depend on nothing else."""
-    np.savez(buffer := io.BytesIO(), allow_pickle=False, **feed)
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:  # `savez` would refuse an input named "file".
+        for name, array in feed.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
     return buffer.getvalue()
 
 

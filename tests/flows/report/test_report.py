@@ -21,10 +21,13 @@ from dexgen.flows.generation import generate
 from dexgen.flows.network.plan import save_plan
 from dexgen.flows.report.charts import Axis
 from dexgen.flows.report.facts import gather
+from dexgen.flows.report.npu import runs_of
 from dexgen.flows.report.reporting import write_report
 from dexgen.flows.report.transactions import example_transactions
-from dexgen.flows.report.units import quantity
+from dexgen.flows.report.units import digits, quantity
+from dexgen.flows.report.views import trade_off
 from dexgen.generated import open_generated
+from dexgen.npu.shape import Memory
 from dexgen.provenance import record
 
 DESIGN = Design(groups=3, lanes=5)
@@ -200,6 +203,32 @@ def test_an_axis_holds_its_values_and_has_ticks(values):
     axis = Axis.over("", values, 0, 100)
     assert all(0 < axis(value) < 100 for value in values) and 2 <= len(axis.ticks) <= 14
     assert all(axis(float(text.replace(",", ""))) == pytest.approx(at, abs=0.11) for at, text in axis.ticks)
+
+
+def test_the_accuracy_chart_shows_the_budget_and_the_trials_that_failed_it():
+    def trial(loss, saved, **more):
+        return {"skip": 1, "prune": None, "loss": loss, "saved_percent": saved, "effort": 200 - 4 * saved, **more}
+
+    record = {"budget": 1, "metric": "top-1", "calibration": {"plans": {"exact": trial(0, 0)}}, "ladder": []}
+    record["pairs"] = [trial(0, 0), trial(0.1, 10, admitted=False), trial(1.5, 20), trial(60, 30)]
+    chart = trade_off(record)
+    assert [mark["style"] for mark in chart["marks"]] == ["dim", "dim failed", "dim failed", "dim beyond", "s1 best"]
+    assert "saves 30.00 %, loses 60.00 points" in chart["marks"][3]["tip"]
+    assert "saves 60.00 %" in trade_off(record | {"objective": "clocks"})["marks"][3]["tip"]
+    assert trade_off(record | {"pairs": [trial(0, 0), trial(0.1, 10)]})["rules"][1] is not None
+
+
+def test_an_npus_page_accounts_for_every_clock(classifier, tmp_path, markup):
+    generate(Design(shell="npu", groups=8, lanes=16, tile=2, sram_kib=16, bus=32), tmp_path)
+    assert "transaction" not in page_of(tmp_path).sections
+    page = page_of(tmp_path, model=classifier / "model.onnx", inputs=classifier / "data.npz", memory=Memory(2, 40))
+    stored = json.loads((tmp_path / "network/result.json").read_text())
+    assert list(page.sections)[:2] == ["answer", "network-1"] and markup not in (tmp_path / "report.html").read_text()
+    assert digits(24 / stored["clocks"] / 2e-9, 3) in page.sections["answer"]
+    assert "2 bytes a clock and a latency of 40" in page.sections["network-1"]
+    [run] = runs_of({"network": stored})
+    assert sum(run["total"]["parts"].values()) == pytest.approx(stored["clocks"] / 24)
+    assert run["total"]["cause"] == "stall_transfers"
 
 
 def test_quantities():

@@ -124,10 +124,16 @@ def thousands(clocks: float) -> str:
     return f"{clocks / 1e3:,.{int(clocks < 1e5)}f}"
 
 
+@view("npu-shares")
+def shares_of(figures: Figures) -> Figures:
+    """Our clocks over Vela's."""
+    return {name: figures[f"npu-rtl-{name}"]["clocks"] / figures["npu-vela"][name]["clocks"] for name in SEVEN}
+
+
 @view("npu")
 def against_vela(figures: Figures) -> Figures:
     ours, theirs = {name: figures[f"npu-rtl-{name}"] for name in SEVEN}, figures["npu-vela"]
-    shares = {name: ours[name]["clocks"] / theirs[name]["clocks"] for name in SEVEN}
+    shares = shares_of(figures)
     mean = geometric_mean(shares.values())
     rows = [
         [
@@ -149,12 +155,11 @@ def against_vela(figures: Figures) -> Figures:
         "Ethos-U85, MB",
         "dexgen, MB",
     ]
-    return {"table": Table(headers, rows), "times": 1 / mean, "shares": shares, "version": theirs["unet"]["version"]}
+    return {"table": Table(headers, rows), "version": theirs["unet"]["version"]}
 
 
-@plot("docs/npu.png", "npu")
-def draw(compared: Figures) -> Figure:
-    shares = compared["shares"]
+@plot("docs/npu.png", "npu-shares")
+def draw(shares: Figures) -> Figure:
     figure = Figure(figsize=(7, 2.9), layout="constrained")
     axes = figure.subplots()
     labels = [title(name).strip("`") for name in shares]

@@ -6,6 +6,7 @@ Each archive in `stored/` was made by the code of the commit that it is named af
     dexgen calibrate int8.onnx x.npy -o plan.json --config config.toml --budget 10
     dexgen infer int8.onnx x.npy -o out.npz --config config.toml --plan plan.json --json > infer.json
     dexgen generate -o design --config config.toml; dexgen verify design; dexgen synth design --period 3
+    dexgen power design --model int8.onnx --input x.npy --plan plan.json; and report with the same options
     dexgen sweep spec.toml -o sweep
 
 The float model, a perceptron with random weights, is left out. So is `synth/netlist.json`, which no command reads.
@@ -27,6 +28,7 @@ from dexgen.flows.sweep.reading import read_spec
 from dexgen.generated import open_generated
 
 DESIGN = Design(groups=1, lanes=12, policies=("end", "prune", "skip"))
+SECTIONS = ["network", "power", "synth", "verify"]
 
 
 @pytest.fixture(autouse=True, params=["f6cbdea", "9efe2ca"])
@@ -56,20 +58,21 @@ def test_a_plan_gives_the_outputs_and_clocks_that_it_gave():
 def test_a_design_folder_keeps_its_verilog_and_its_results():
     generated = open_generated("design")
     assert generated.design == DESIGN
-    for section in ("verify", "synth"):
+    for section in SECTIONS:
         assert generated.result(section).items() >= stored(f"design/{section}/result.json").items()
     assert flows.write_report("design")["stale"] == []
     assert f"{stored('design/synth/result.json')['cells']:,}" in Path("design/report.html").read_text()
 
     with Path("design/rtl/dex_pe.v").open("a") as top:
         top.write("// Edited.\n")
-    assert sorted(flows.write_report("design")["stale"]) == ["synth", "verify"]
+    assert sorted(flows.write_report("design")["stale"]) == SECTIONS
 
 
-def test_a_design_folder_is_generated_again_with_nothing_taken_for_an_edit():
+def test_a_design_folder_is_generated_again():
+    """The page has no checksum to show that it is unedited, so it alone is saved."""
     flows.generate(Design(groups=1, lanes=4), "design")
     assert open_generated("design").design.lanes == 4
-    assert not Path("design/edited").exists()
+    assert [path.name for path in Path("design/edited").rglob("*") if path.is_file()] == ["report.html"]
 
 
 def test_a_sweep_keeps_its_spec_and_its_points():
@@ -78,6 +81,7 @@ def test_a_sweep_keeps_its_spec_and_its_points():
     assert flows.write_report("sweep", "page.html")["stale"] == []
     page = Path("page.html").read_text()
     assert point["status"] == "ok" and f"{point['cells']:,}" in page and "--lanes 12" in page
+    assert all(f'<section id="{name}">' in page for name in ("blocks", "cycles", "energy", "accuracy"))
 
 
 @pytest.mark.parametrize("path", ["plan.json", "design/design.json", "sweep/results.json"])

@@ -13,6 +13,11 @@ from dexgen.flows.cli.output import Report, print_table, reporting
 _UNITS = {"latency_ms": "ms", "area_mm2": "mm²", "energy_mj": "mJ"}
 
 
+def _figure(value: float, digits: int) -> str:
+    """With that many decimals, or for a small one as many significant digits."""
+    return f"{value:.{digits}{'f' if value >= 0.1 else 'g'}}"
+
+
 def show(report: Report) -> None:
     systems = [("the paper's inputs", row) for row in report.get("paper", [])]
     if "design" in report:
@@ -20,9 +25,9 @@ def show(report: Report) -> None:
         systems.append((str(design if design.is_npu else design.core), report))
         terms = {**report["terms"], **report.get("memory", {})}
         for name, parts in terms.items():
-            click.echo(f"{name:13}" + ", ".join(f"{part.replace('_', ' ')} {n:.3f}" for part, n in parts.items()))
+            click.echo(f"{name:13}" + ", ".join(f"{part.replace('_', ' ')} {_figure(n, 3)}" for part, n in parts.items()))
     rows = [
-        [name, row["outputs"], round(row["clocks"]), f"{row['divergence'] - 1:.1%}", *(f"{row[n]:.2f}" for n in _UNITS)]
+        [name, row["outputs"], round(row["clocks"]), f"{row['divergence'] - 1:.1%}", *(_figure(row[n], 2) for n in _UNITS)]
         for name, row in systems
     ]
     print_table("Modelled, for one sample", ["system", "outputs", "clocks", "divergence", *_UNITS.values()], rows)

@@ -188,7 +188,8 @@ def sample(work: Workload, replayer: Replayer, ledger: Ledger, samples: int, see
         teams[place // _TEAM].size += _size(replay, work)
 
     idle, overhead = _baseline(replayer)
-    holds_commands = np.array([[_FETCHER in memory.path] for memory in replayer.gates.netlist.memories])
+    # Of the small memories' reads and writes, all but the tables' reads come once for each command.
+    by_command = np.array([(_FETCHER in memory.path, True) for memory in replayer.gates.netlist.memories])
     inputs_each = work.inference.samples * len(work.programs) / len(work.executions)
     for first in range(0, len(teams), TEAMS):
         log.info(
@@ -205,8 +206,8 @@ def sample(work: Workload, replayer: Replayer, ledger: Ledger, samples: int, see
             stratum, spent = team.stratum, tally.toggles[:, column] - idle * tally.clocks[column] - _TEAM * overhead
             scale, clocks = stratum.size / stratum.sampled, stratum.clocks * team.size / stratum.sampled
             estimate = Activity(clocks, scale * spent + idle * clocks, tally.activity.duty)
-            commands = inputs_each * len(stratum.commands) / (_TEAM * len(stratum.teams))  # Each slice fetches one.
-            accesses = np.where(holds_commands, commands, scale) * tally.accesses[..., column].astype(float)
+            commands = inputs_each * len(stratum.commands) / (_TEAM * len(stratum.teams))  # Each slice is one.
+            accesses = np.where(by_command, commands, scale) * tally.accesses[..., column].astype(float)
             ledger.add(stratum.shares, tariff, estimate, accesses)
             team.spent_j = float(price_j @ spent)
 

@@ -21,7 +21,7 @@ def after(computes, sram):
 
 
 def test_a_slice_of_a_compute_writes_some_of_its_results():
-    cut = 0
+    cut, writes = 0, []
     for seed in range(60):
         compute, sram, _ = random_computes(NPU, seed, begin=1, end=1)
         whole, count = after(compute, sram), slices.compute_slices(compute, np.array([5]), 1)[0]
@@ -29,9 +29,10 @@ def test_a_slice_of_a_compute_writes_some_of_its_results():
         assert sum(part["pixels"][0] for part in parts) == compute["pixels"][0]
         for part in parts:
             own = after(part, sram)
-            assert np.array_equal(own[own != sram], whole[own != sram]) and (own != sram).any()
+            assert np.array_equal(own[own != sram], whole[own != sram])
+            writes.append((own != sram).any())
         cut += count > 1
-    assert cut > 20
+    assert cut > 20 and np.mean(writes) > 0.95  # A result of one byte may equal what was there.
 
 
 @pytest.mark.parametrize(("run", "runs"), [(1000, 1), (30, 40), (500, 3)])

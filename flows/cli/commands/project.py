@@ -25,9 +25,17 @@ def show(report: Report) -> None:
         systems.append((str(design if design.is_npu else design.core), report))
         terms = {**report["terms"], **report.get("memory", {})}
         for name, parts in terms.items():
-            click.echo(f"{name:13}" + ", ".join(f"{part.replace('_', ' ')} {_figure(n, 3)}" for part, n in parts.items()))
+            click.echo(
+                f"{name:13}" + ", ".join(f"{part.replace('_', ' ')} {_figure(n, 3)}" for part, n in parts.items())
+            )
     rows = [
-        [name, row["outputs"], round(row["clocks"]), f"{row['divergence'] - 1:.1%}", *(_figure(row[n], 2) for n in _UNITS)]
+        [
+            name,
+            row["outputs"],
+            round(row["clocks"]),
+            f"{row['divergence'] - 1:.1%}",
+            *(_figure(row[n], 2) for n in _UNITS),
+        ]
         for name, row in systems
     ]
     print_table("Modelled, for one sample", ["system", "outputs", "clocks", "divergence", *_UNITS.values()], rows)

@@ -98,7 +98,7 @@ def test_dexgen_chooses_the_candidates_and_screens_none_twice(models, tmp_path):
 @pytest.mark.parametrize(
     ("change", "statuses"),
     [
-        ({"total_area_um2": 0.5e6}, ["over limit", "ok"]),
+        ({"total_area_um2": 0.5e6}, ["over limit"]),  # The smallest is built first, so no other can fit.
         ({"timing_met": False, "critical_path_ns": 2.1}, ["timing missed", "ok"]),
         (None, ["failed"]),
     ],
@@ -118,7 +118,7 @@ def test_a_design_that_does_not_hold_is_not_recommended(swept, models, tmp_path,
     found = run_sweep({"models": models, **sizes}, tmp_path, executor=Inline(answer))
     rows = [found["points"][number - 1] for number in found["shortlist"][: len(built)]]
     assert [row["status"] for row in rows] == statuses
-    assert found["recommended"] == (rows[1] if change else None)
+    assert found["recommended"] == (rows[-1] if statuses[-1] == "ok" else None)
 
 
 def test_a_models_own_limit_holds_for_one_inference(models, tmp_path, dexgen):

@@ -39,4 +39,4 @@ def test_each_copy_has_a_memory_of_its_own(more):
         accesses += reads.sum(), writes.sum()
         clock_memories(circuit, memories, ~np.uint64(0))
         assert words("q").tolist() == q.tolist()
-    assert q.any() and memories.accesses.tolist() == [accesses.tolist()]
+    assert q.any() and memories.accesses.sum(axis=-1).tolist() == [accesses.tolist()]

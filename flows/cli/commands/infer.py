@@ -51,4 +51,4 @@ def command(model: Path, inputs: Path, output: Path, on: str, design: Design, **
 
     with npz_sink(output) as sink:
         run = infer(model, read_inputs(inputs), design, backend=on, sink=sink, **options)
-    return {**run.as_dict(), "on": on, "output": str(output)}
+    return {**run.as_dict(), **({"on": on} if design.is_npu else {}), "output": str(output)}

@@ -51,14 +51,14 @@ def overlay(case: brats.Case, found: NDArray[np.bool_]) -> Figure:
 
 @guarded
 @click.command()
-@click.argument("scan", metavar="[CASE]", type=PATH, required=False)
+@click.argument("source", metavar="[CASE]", type=PATH, required=False)
 @click.option("-o", "--output", type=OUTPUT_FOLDER, default="build/unet", show_default=True, metavar="DIR")
 @click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `dexgen calibrate`.  [default: exact]")
 @design_options
-def segment(scan: Path | None, output: Path, plan: Path | None, design: Design) -> None:
+def segment(source: Path | None, output: Path, plan: Path | None, design: Design) -> None:
     """CASE is a BraTS folder or a Decathlon 4-D file. Without one, a synthetic phantom is used."""
     with claim([MODEL], [(output / name, kind) for name, kind in OUTPUTS.items()]):
-        segment_case(scan, plan, design, *(output / name for name in OUTPUTS))
+        segment_case(source, plan, design, *(output / name for name in OUTPUTS))
 
 
 def segment_case(

@@ -20,6 +20,7 @@ from dexgen.flows.calibration.metrics import Metric
 from dexgen.flows.calibration.pictures import save_figure
 from dexgen.flows.cli.guard import OUTPUT_FOLDER, guarded
 from dexgen.flows.cli.network import show_tallies
+from dexgen.flows.cli.npu import show_layers
 from dexgen.flows.cli.options import PATH, design_options
 from dexgen.flows.network.inference import infer
 from dexgen.support.outputs import claim, write_file, write_json
@@ -51,14 +52,14 @@ def overlay(case: brats.Case, found: NDArray[np.bool_]) -> Figure:
 
 @guarded
 @click.command()
-@click.argument("source", metavar="[CASE]", type=PATH, required=False)
+@click.argument("case_path", metavar="[CASE]", type=PATH, required=False)
 @click.option("-o", "--output", type=OUTPUT_FOLDER, default="build/unet", show_default=True, metavar="DIR")
 @click.option("--plan", type=PATH, metavar="P.json", help="Thresholds from `dexgen calibrate`.  [default: exact]")
 @design_options
-def segment(source: Path | None, output: Path, plan: Path | None, design: Design) -> None:
+def segment(case_path: Path | None, output: Path, plan: Path | None, design: Design) -> None:
     """CASE is a BraTS folder or a Decathlon 4-D file. Without one, a synthetic phantom is used."""
     with claim([MODEL], [(output / name, kind) for name, kind in OUTPUTS.items()]):
-        segment_case(source, plan, design, *(output / name for name in OUTPUTS))
+        segment_case(case_path, plan, design, *(output / name for name in OUTPUTS))
 
 
 def segment_case(
@@ -70,7 +71,7 @@ def segment_case(
     run = infer(MODEL, case.patches(), design, plan=plan, sign=["logits"])
     found = case.stitch(run.outputs["logits"]) > 0
     report = {"case": case.name, "synthetic": not scan, "dice": None, **run.as_dict()}
-    show_tallies(f"{case.name}: {run.samples} patches on {design}", report)
+    (show_layers if design.is_npu else show_tallies)(f"{case.name}: {run.samples} patches on {design}", report)
     if case.regions is None:
         click.echo("The case has no labels, so there is no Dice.")
     else:

@@ -103,7 +103,7 @@ def test_an_npu_has_its_own_engine_and_defaults(tmp_path):
     )
     (tmp_path / "a.toml").write_text(config_text(small))
     assert load_design(tmp_path / "a.toml") == small
-    assert Design("parallel", shell="npu", groups=128).core == Design("parallel", groups=128, lanes=8, tile=28)
+    assert Design("parallel", shell="npu", groups=128).core == Design("parallel", groups=128, lanes=8, tile=22)
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,13 @@ from numpy.typing import NDArray
 
 from dexgen.design import Design
 from dexgen.errors import DexgenError
+from dexgen.flows import infer
 from dexgen.flows.calibration.metrics import Metric
 from dexgen.flows.calibration.pictures import save_figure
 from dexgen.flows.cli.guard import OUTPUT_FOLDER, guarded
 from dexgen.flows.cli.network import show_tallies
 from dexgen.flows.cli.npu import show_layers
 from dexgen.flows.cli.options import PATH, design_options
-from dexgen.flows.network.inference import infer
 from dexgen.support.outputs import claim, write_file, write_json
 from dexgen.support.seal import blank_seal
 

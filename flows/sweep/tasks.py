@@ -50,12 +50,12 @@ def on_a_worker(work: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, 
     return checked
 
 
-def written(folder: Path, names: Iterable[str], files: Iterable[bytes | None]) -> dict[str, Path]:
-    """Those of `files` that there are, in `folder`."""
+def written(scratch: Path, names: Iterable[str], files: Iterable[bytes | None]) -> dict[str, Path]:
+    """Those of `files` that there are, in the folder `scratch`."""
     contents = {name: content for name, content in zip(names, files, strict=False) if content is not None}
     for name, content in contents.items():
-        (folder / name).write_bytes(content)
-    return {name: folder / name for name in contents}
+        (scratch / name).write_bytes(content)
+    return {name: scratch / name for name in contents}
 
 
 @on_a_worker

@@ -49,8 +49,8 @@ def _packed(feed: Tensors) -> bytes:
     """As a .npz, whose bytes depend on nothing else."""
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:  # `savez` would refuse an input named "file".
         for name, array in feed.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as in_buffer:
+                np.save(in_buffer, array, allow_pickle=False)
     return buffer.getvalue()
 
 

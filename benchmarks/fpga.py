@@ -128,15 +128,16 @@ def compared(figures: Figures) -> Figures:
     return {"table": Table([*headers, "Per LUT, `mma` = 1"], rows), "all_planes": per_lut("stream", "all_planes")}
 
 
-@view("fpga-npu")
-def npus(figures: Figures) -> Figures:
-    def counts(found: Figures) -> list[object]:
-        return list(pick(found, *RESOURCE_NAMES).values())
+@view("fpga-boards")
+def boards(figures: Figures) -> Table:
+    def cells(found: Figures) -> list[object]:
+        rates = f"{found['fmax_mhz']:.1f}", round(found["clocks"]), f"{found['inferences_per_s']:.0f}"
+        return [*pick(found, *RESOURCE_NAMES).values(), *rates]
 
-    boards = [(title, figures[f"fpga-soc-{name}"]) for name, (title, _) in NPUS.items()]
+    headers = ["LUTs", "Flip-flops", "Block RAMs", "DSPs", "Routes at, MHz", "Clocks", "Inferences/s at 50 MHz"]
+    missing = ["Not measured", *[""] * (len(headers) - 1)]
     rows = [
-        [title, *counts(found), f"{found['fmax_mhz']:.1f}", round(found["clocks"]), f"{found['inferences_per_s']:.0f}"]
-        for title, found in boards
+        [title, *(cells(found) if (found := figures.get(f"fpga-soc-{name}")) else missing)]
+        for name, (title, _) in NPUS.items()
     ]
-    names = [name[0].upper() + name[1:] for name in RESOURCE_NAMES.values()]
-    return {"boards": Table(["NPU", *names, "Routes at, MHz", "Clocks", "Inferences/s at 50 MHz"], rows)}
+    return Table(["NPU", *headers], rows)

@@ -1,4 +1,4 @@
-"""Every engine on one ECP5, the MMA's 16 blocks on the Zynq-7020, an NPU on AMD's parts, and the ULX3S examples."""
+"""Every engine on one ECP5, the MMA's 16 blocks on the Zynq-7020, an NPU on the Artix-7, and the ULX3S examples."""
 
 from __future__ import annotations
 
@@ -88,18 +88,17 @@ def system_on_board(name: str) -> Figures:
     return ulx3s.build(KEYWORDS, keyword, OUTPUT / f"ulx3s-{name}", npu)
 
 
-def npu_on(device: str, verify: bool) -> Figures:
+@section("fpga-npu-artix", data("suite"))
+def npu_replayed() -> Figures:
     npu, keyword = npu_and_keyword("stream")
-    report = build_fpga(npu, device, verify=verify, model=KEYWORDS, inputs=keyword)
+    report = build_fpga(npu, "XC7A100T", model=KEYWORDS, inputs=keyword)
     if "failure" in report:
         raise SystemExit(report["failure"])
-    return pick(report, *RESOURCE_NAMES, "network", *["replay"] * verify)
+    return pick(report, *RESOURCE_NAMES, "network", "replay")
 
 
 for _name in NPUS:
     section(f"fpga-soc-{_name}", data("suite"))(partial(system_on_board, _name))
-section("fpga-npu-artix", data("suite"))(partial(npu_on, "XC7A100T", verify=True))
-section("fpga-npu-kria", data("suite"))(partial(npu_on, "XCK26", verify=False))
 
 
 @view("fpga")
@@ -135,9 +134,5 @@ def boards(figures: Figures) -> Table:
         return [*pick(found, *RESOURCE_NAMES).values(), *rates]
 
     headers = ["LUTs", "Flip-flops", "Block RAMs", "DSPs", "Routes at, MHz", "Clocks", "Inferences/s at 50 MHz"]
-    missing = ["Not measured", *[""] * (len(headers) - 1)]
-    rows = [
-        [title, *(cells(found) if (found := figures.get(f"fpga-soc-{name}")) else missing)]
-        for name, (title, _) in NPUS.items()
-    ]
+    rows = [[title, *cells(figures[f"fpga-soc-{name}"])] for name, (title, _) in NPUS.items()]
     return Table(["NPU", *headers], rows)

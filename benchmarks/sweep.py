@@ -89,6 +89,12 @@ def screen() -> Figures:
     return {"candidates": len(rows), **screening.cost, "best": best, "errors": {"clocks": clocks}}
 
 
+@view("sweep-screen-clocks")
+def screened_clocks(figures: Figures) -> Figures:
+    errors = np.abs(figures["sweep-screen"]["errors"]["clocks"])
+    return {"near": f"{np.count_nonzero(errors <= 0.1)} of {len(errors)}", "worst": float(errors.max())}
+
+
 @section("sweep-confirm", SUITE)
 def confirm() -> Figures:
     """The best of those built, from an empty step cache."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,10 @@ def _crossing(segments: Segments, shared: Sequence[Storage]) -> list[Storage]:
     return list(dict.fromkeys([*shared, *(storage for storage, count in counts.items() if count > 1)]))
 
 
+def _through_bus(memory: Memory, npu: Npu) -> Memory:
+    return replace(memory, bytes_per_clock=min(memory.bytes_per_clock, npu.bus_bytes))
+
+
 def _steps(
     outlines: Sequence[Outline], shared: Sequence[Storage], memory: Memory, reserved: Sequence[int], cascading: bool
 ) -> list[Step]:
@@ -99,7 +103,7 @@ def estimate(
 
     `planes` is what a beat of unsigned inputs takes, in all stages or by their names. Raises as `schedule` does.
     """
-    totals, port, crossing = np.zeros(5), 0.0, _crossing(segments, shared)
+    totals, crossing, memory = np.zeros(5), _crossing(segments, shared), _through_bus(memory, npu)
     for stages in segments:
         each = [planes.get(stage.name, USUAL_PLANES) if isinstance(planes, Mapping) else planes for stage in stages]
         outlines = [Outline(stage, npu, own) for stage, own in zip(stages, each, strict=True)]
@@ -107,10 +111,13 @@ def estimate(
         for step in _steps(outlines, crossing, memory, [0] * len(stages), True):
             stored, work = step.demand.stored, step.demand.work
             read = step.demand.moved - stored
-            totals += step.clocks, read, stored, work.read + stored, work.written + read
-            # Each beat of data on the bus takes a clock of the SRAM's one port too.
-            port += work.accesses + (step.demand.weights + step.demand.loaded + stored) / npu.bus_bytes
-    totals[0] = max(totals[0], port)
+            totals += (
+                max(step.clocks, step.demand.clocks_at_port(npu)),
+                read,
+                stored,
+                work.read + stored,
+                work.written + read,
+            )
     return Estimate(*totals.tolist())
 
 
@@ -163,7 +170,7 @@ def schedule(
     The host reads or writes `shared`. Without `cascading`, each stage ends before the next starts.
     Raises `BadInput` if the SRAM is too small, and says how much is needed.
     """
-    outside, start, constants = {}, 0, Constants()
+    outside, start, constants, memory = {}, 0, Constants(), _through_bus(memory, npu)
     for storage in _crossing(segments, shared):
         outside[storage] = Buffer(storage.size, Place.ARENA, address=start)
         start += storage.size + -storage.size % _ARENA_ALIGNMENT

@@ -71,8 +71,9 @@ def _longest_free(buffer: Buffer, gaps: Sequence[range], used: NDArray[np.int64]
         starts = np.concatenate([[gap[-1], gap.start], edges - buffer.size, edges])
         starts = starts[(starts >= gap.start) & (starts < gap.stop)]
         low = -(-starts // _GRAIN)  # A grain that two buffers share counts for neither.
-        high = np.maximum((starts + buffer.size) // _GRAIN, low)
-        recency = (ages[high] - ages[low]) / np.maximum(high - low, 1)
+        high = (starts + buffer.size) // _GRAIN
+        within = (ages[np.maximum(high, low)] - ages[low]) / np.maximum(high - low, 1)
+        recency = np.where(high > low, within, used[starts // _GRAIN])  # Unless the buffer has no whole one.
         choices.append((recency.min(), int(starts[recency.argmin()])))
     return min(choices, key=lambda choice: choice[0])[1]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dexgen.compiler.npu.costs import DRAIN_CLOCKS, Work
-from dexgen.compiler.npu.scheduling.demands import Demand, Outline, total
+from dexgen.compiler.npu.scheduling.demands import Demand, Outline, round_trips, total
 from dexgen.compiler.npu.scheduling.footprints import Box, Ints, part_within, per_stage, rows_read
 from dexgen.compiler.npu.scheduling.listing import Buffer, Kind, Listing, View, blocks_of, chunks_in
 from dexgen.compiler.npu.stages import Image, Stage, Storage, Sweep
@@ -70,13 +70,14 @@ class Cascade:
         rings, loaded, stored = self.flow.bytes_beside(resident)
         weights = held = self.constant_bytes
         waiting = (loaded + stored) / self.stripes / memory.bytes_per_clock
-        rounds, largest = 1, 0
+        rounds, largest, runs = 1, 0, 0
         if self.repeated:
             last, output = self.outlines[-1], self.outlines[-1].stage.output
             rounds, largest = len(last.sets), max(last.set_bytes)
             held += largest - last.constant_bytes
             if output.storage not in resident:
                 rings += 2 * self._result_bytes() - self.flow.rings[output] * output.row_bytes
+                runs = last.store_runs()
         return Demand(
             held + rings,
             self.work,
@@ -88,6 +89,7 @@ class Cascade:
             held - self.work.clocks / rounds / self.stripes * memory.bytes_per_clock / 2,
             rounds - 1,
             largest,
+            memory.latency * round_trips(self.outlines[0].npu, runs / 2, self.commands),
         )
 
     def emit(self, listing: Listing, resident: Collection[Storage]) -> None:

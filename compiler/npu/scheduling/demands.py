@@ -11,7 +11,7 @@ from dexgen.compiler.npu.costs import COMMAND_CLOCKS, Work, constant_bytes, pass
 from dexgen.compiler.npu.scheduling.chunks import LONGEST, block_shape, chunks_of
 from dexgen.compiler.npu.stages import Stage, Sweep
 from dexgen.npu.commands import COMPUTE
-from dexgen.npu.shape import Memory, Npu
+from dexgen.npu.shape import RING_BYTES, Memory, Npu
 
 
 class Demand(NamedTuple):
@@ -33,6 +33,8 @@ class Demand(NamedTuple):
     """How often the next constants take the place of those in use."""
     swap_bytes: float = 0
     """The spare SRAM with which it would never wait for them."""
+    least: float = 0
+    """The clocks that memory's latency costs it, if nothing else holds it up."""
 
     @property
     def moved(self) -> float:
@@ -45,14 +47,27 @@ class Demand(NamedTuple):
         if self.swap_bytes > spare:
             waiting += self.swaps * (memory.latency + (self.swap_bytes - spare) / rate)
         transfers = self.moved - min(prefetched, self.weights)
-        clocks = max(self.work.clocks + waiting, transfers / rate)
+        clocks = max(self.work.clocks + waiting, transfers / rate, self.least)
         return clocks, min(max(spare, self.swap_bytes), prefetched + clocks * rate - self.moved)
+
+    def clocks_at_port(self, npu: Npu) -> float:
+        """Each word that is moved takes the SRAM's one port for a clock, and holds up a compute that wants it then."""
+        words, work = (self.weights + self.loaded + self.stored) / npu.word_bytes, self.work
+        return max(work.accesses + words, work.clocks + self.waiting + words * min(work.accesses / work.clocks, 1))
 
 
 def ladder(most: int) -> list[int]:
     """Numbers of equal pieces to try for `most` things, from 1 to that, each about 1.4 times the last."""
     sizes = {math.ceil(most / 2 ** (step / 2)) for step in range(2 * most.bit_length() + 1)}
     return sorted({-(-most // size) for size in sizes})
+
+
+def round_trips(npu: Npu, runs: float, commands: float = 0) -> float:
+    """Of memory's latency, one after another: each run of a transfer is a burst, and only so many are in flight.
+
+    `commands` are computes, of which only a ring's worth can be fetched at once.
+    """
+    return max(runs / npu.bursts_in_flight, commands * COMPUTE.size / RING_BYTES["computes"])
 
 
 def total(works: Iterator[Work] | Sequence[Work]) -> Work:
@@ -83,6 +98,13 @@ class Outline:
             * min(sweep.columns, -(-width // max(sweep.output.x_step, 1)))
             * sweep.output_bytes
             for sweep, _ in self.kinds
+        )
+
+    def store_runs(self, along: int = 1) -> int:
+        """The runs of bytes that storing its results takes, in `along` pieces of each row. Whole rows count as none."""
+        return sum(
+            count * sweep.rows * (sweep.columns if sweep.output.x_step != sweep.output_bytes else along * (along > 1))
+            for sweep, count in self.kinds
         )
 
     def chunk_count(self, sweep: Sweep, most: int) -> int:

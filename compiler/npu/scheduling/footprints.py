@@ -158,6 +158,8 @@ class Grid(NamedTuple):
     """For each input and axis, where each tile's reads start and stop."""
     input_bytes: dict[Image, tuple[int, int]]
     """For each input, those of the largest tile and of all."""
+    input_rows: dict[Image, int]
+    """For each input, those that a column of tiles reads."""
     largest: tuple[int, int]
     """The most rows of a tile, and bytes of a row."""
 
@@ -172,4 +174,5 @@ def grid_of(stage: Stage, down: int, along: int) -> Grid:
     }
     sizes = {image: [np.maximum(stop - start, 0) for start, stop in axes] for image, axes in reads.items()}
     input_bytes = {image: (int(h.max() * w.max()), int(h.sum() * w.sum())) for image, (h, w) in sizes.items()}
-    return Grid((rows, span), reads, input_bytes, (int(np.diff(rows).max()), int(np.diff(span).max())))
+    input_rows = {image: int(heights.sum()) for image, (heights, _) in sizes.items()}
+    return Grid((rows, span), reads, input_bytes, input_rows, (int(np.diff(rows).max()), int(np.diff(span).max())))

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from dexgen.compiler.npu.costs import DRAIN_CLOCKS, constant_bytes
 from dexgen.compiler.npu.scheduling.chunks import LONGEST, weight_bytes
-from dexgen.compiler.npu.scheduling.demands import Demand, Outline, ladder
+from dexgen.compiler.npu.scheduling.demands import Demand, Outline, ladder, round_trips
 from dexgen.compiler.npu.scheduling.footprints import Box, Grid, Part, grid_of, part_within, second_bytes, tap_bytes
 from dexgen.compiler.npu.scheduling.listing import (
     Buffer,
@@ -127,19 +127,27 @@ class Tiling:
         # A chunk is wanted only from the first block on, and is free again as the last block passes it.
         overlapped = 2 * rate * work.clocks / sets / blocks * (1 - 1 / chunks) if held > chunk else 0
         waiting = inputs = 0.0
-        for image, (size, _) in slots.items():
-            if image != stage.output:
-                each = (
-                    size * len(stage.sweeps) * blocks * chunks if self._by_pixel else tiles.grid.input_bytes[image][1]
-                )
-                inputs += each * (batches if count > 1 else 1)
-            waiting += size / rate + memory.latency / (2 if image == stage.output else 1)
-        if self.copies == 1 or self._by_pixel:
-            waiting *= count * batches if not self._by_pixel else swaps / self.copies + 1
+        least, rounds = memory.latency * round_trips(outline.npu, swaps, commands), batches if count > 1 else 1
+        for image, (size, copies) in slots.items():
+            if image == stage.output:
+                turns = len(stage.sweeps) * (blocks if chunks > 1 or self._by_pixel else count)
+                moved, runs, latency = image.storage.size, outline.store_runs(tiles.along), memory.latency / 2
+            elif self._by_pixel:
+                turns = len(stage.sweeps) * blocks * chunks
+                moved, runs, latency = turns * size, turns, memory.latency
+            else:
+                turns, moved, latency = count * rounds, tiles.grid.input_bytes[image][1] * rounds, memory.latency
+                runs = tiles.grid.input_rows[image] * tiles.along * rounds * (tiles.along > 1)
+            inputs += moved * (image != stage.output)
+            # A buffer takes turns at being computed on and being moved. With one copy, nothing hides the moves.
+            queued = latency * round_trips(outline.npu, runs)
+            moving = turns * latency + max(moved / rate, queued - turns * latency)
+            waiting += moving if copies == 1 and turns > 1 else size / rate + latency
+            least = max(least, queued, (work.clocks + moving) / copies)
         stored = stage.output.storage.size * (stage.output in slots)
         space = held + sum(size * copies for size, copies in slots.values())
         opening = min(held, chunk if chunks > 1 and blocks <= 2 else largest)
-        return Demand(space, work, weights, inputs, stored, commands, waiting, opening, swaps, held - overlapped)
+        return Demand(space, work, weights, inputs, stored, commands, waiting, opening, swaps, held - overlapped, least)
 
     def emit(self, listing: Listing, resident: Collection[Storage]) -> None:
         tiles, outline, npu = self.tiles, self.tiles.outline, listing.npu

@@ -6,9 +6,9 @@ from dexgen.compiler.npu.compiling import compile_graph
 from dexgen.compiler.operators.resize import resizing
 from dexgen.compiler.quantization import NO_LIMITS
 from dexgen.flows.npu.compiling import check_compiled
+from dexgen.flows.npu.inference import Runner
 from dexgen.npu.shape import Npu
-from dexgen.runtime.inference import run_network
-from dexgen.verify.npu.simulator import simulate
+from dexgen.verify.npu.model import ModelDevice
 from dexgen.verify.npu.stimulus import layers
 
 SMALL = Npu(16, 16, tile=6, requantizers=2, sram_kib=16)
@@ -19,15 +19,7 @@ def run(static, feed, npu, **switches):
     """Compile, check for hazards, simulate, and compare with the graph's reference."""
     compiled = compile_graph(static, npu, **switches)
     check_compiled(compiled)
-    binary = compiled.binary
-    arena = np.zeros(binary.arena_bytes, np.uint8)
-
-    def execute(number):
-        result = simulate(compiled.programs[number], npu, binary.content, arena.tobytes())
-        assert not result.error
-        arena[:] = np.frombuffer(result.arena, np.uint8)
-
-    outputs = run_network(binary, feed, arena, execute, compiled.run_host)
+    outputs = Runner(compiled, ModelDevice(npu, compiled.binary.memory)).run(feed)
     np.testing.assert_equal(outputs, static.graph.run(feed))
     return compiled
 

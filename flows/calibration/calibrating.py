@@ -116,7 +116,8 @@ def calibrate(
     experiment, work = _experiment(network, design, examples[0], metric, judged_output, float_model)
     kind: type[LayerSample] = LayerSample
     if design.is_npu:
-        from dexgen.flows.calibration.npu import NpuExperiment, NpuLayerSample, costs_of
+        from dexgen.flows.calibration.npu import NpuExperiment, NpuLayerSample
+        from dexgen.flows.calibration.npu_costs import costs_of
 
         timed = [examples[index].feed for index in spread(len(examples), _TIMED_SAMPLES)]
         experiment = NpuExperiment(**vars(experiment), costs=costs_of(network, design, memory, timed, objective))

@@ -6,100 +6,27 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.compiler.npu.compiling import Compiled
-from dexgen.compiler.npu.passes import beat_counts
-from dexgen.compiler.npu.timing import Timer
-from dexgen.compiler.npu.timing.stages import StageTotals
 from dexgen.compiler.operators.layer import Layer
 from dexgen.compiler.passes.gain import takes_gain, with_gain
-from dexgen.compiler.samples import Tensors
-from dexgen.design import Design
 from dexgen.flows.calibration.layer_samples import LayerSample, Pair, for_trials
 from dexgen.flows.calibration.metrics import Floats
+from dexgen.flows.calibration.npu_costs import SKIPS, Cost
 from dexgen.flows.calibration.trials import Experiment, Settings
 from dexgen.flows.network.metering.tally import Tally
 from dexgen.flows.network.network import Network
 from dexgen.flows.network.plan import Setting
-from dexgen.flows.npu.compiling import compiled_for
-from dexgen.flows.npu.energy.model import counted_energy
 from dexgen.flows.npu.plans import OFFSETS, approximation_of, approximations_of
-from dexgen.npu.shape import Memory
-from dexgen.runtime.inference import run_network
 from dexgen.verify.job import Job, activate
 from dexgen.verify.model import GAIN
-from dexgen.verify.npu.simulator import simulate
 
-SKIPS = range(1, 5)
 _GAINS = (0.5, 2.0)
-_PICOJOULES = 1e12
-
-
-class Cost(NamedTuple):
-    """Of one window of one group of a layer, by the planes skipped: the objective, and the array's clocks."""
-
-    effort: Sequence[float]
-    cycles: Sequence[float]
-
-
-def costs_of(
-    network: Network, design: Design, memory: Memory | None, feeds: Sequence[Tensors], objective: str
-) -> dict[str, Cost]:
-    """Each layer's, from the timing model on the planes that `feeds` take. The first also bears all other stages."""
-    compiled = compiled_for(network, design, {name: x.shape for name, x in feeds[0].items()}, memory=memory)
-    binary, segments = compiled.binary, compiled.lowered.segments
-    stages, names = [stage for own in segments for stage in own], {layer.name for layer in network.layers}
-    timers = [Timer(program, binary.npu, binary.memory) for program in compiled.programs]
-    skipping = [
-        np.repeat([bool(own[index].macs) for index in owners[0]], beat_counts(program.computes, binary.npu))
-        for own, owners, program in zip(segments, compiled.schedule.owners, compiled.programs, strict=True)
-    ]
-    totals = [StageTotals(segments, compiled.schedule.owners, binary.npu) for _ in (0, *SKIPS)]
-    for feed in feeds:
-        planes = _planes(compiled, feed)
-        for skip, total in enumerate(totals):
-            fewer = (
-                np.maximum(own.astype(int) - skip * layers, 1) for own, layers in zip(planes, skipping, strict=True)
-            )
-            total.add([timer.run(own.astype(np.uint8)) for timer, own in zip(timers, fewer, strict=True)])
-    sums: dict[str, Floats] = defaultdict(lambda: np.zeros((2, len(totals))))
-    macs, first = dict.fromkeys(names, 0), next((stage.name for stage in stages if stage.macs), "")
-    for stage, *profiles in zip(stages, *(total.stages for total in totals), strict=True):
-        for skip in range(len(totals)):
-            counts = profiles[skip if stage.macs else 0].counts
-            energy = counted_energy(stage, counts, binary.npu, len(feeds)).energy_j if objective == "energy" else 0
-            sums[stage.name if stage.macs else first][:, skip] += (
-                energy * _PICOJOULES or counts.clocks,
-                counts.array_clocks,
-            )
-        if stage.macs:
-            macs[stage.name] += stage.macs * len(feeds)
-    each = {
-        layer.name: layer.geometry.filters // layer.geometry.groups * layer.geometry.fan_in for layer in network.layers
-    }
-    return {name: Cost(*(own * each[name] / macs[name]).tolist()) for name, own in sums.items() if name in names}
-
-
-def _planes(compiled: Compiled, feed: Tensors) -> list[NDArray[np.uint8]]:
-    """Of each beat of each program."""
-    binary, found = compiled.binary, []
-    arena = np.zeros(binary.arena_bytes, np.uint8)
-
-    def execute(number: int) -> None:
-        run = simulate(compiled.programs[number], binary.npu, binary.content, arena.tobytes())
-        arena[:] = np.frombuffer(run.arena, np.uint8)
-        found.append(run.planes)
-
-    run_network(binary, feed, arena, execute, compiled.run_host)
-    return found
 
 
 def _sums(job: Job, skip: int) -> NDArray[np.int64]:

@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dexgen.compiler.npu.compiling import Compiled
 from dexgen.compiler.npu.timing import Counts, Profile
@@ -100,20 +101,23 @@ class Runner:
         self._stages = StageTotals(compiled.lowered.segments, compiled.schedule.owners, device.npu)
         self._counters, self._first = Counter[str](), list[Profile]()
         self._samples = self._most_clocks = self._host_macs = 0
+        self.planes: list[NDArray[np.uint8]] = []
+        """Of the last sample: for each program, those that each beat took."""
 
     def run(self, feed: Tensors) -> Tensors:
         """One sample's outputs. Raises `CheckFailed` if the NPU stops with an error."""
         binary, profiles, before = self.compiled.binary, list[Profile](), self._counters["clocks"]
-        arena = np.zeros(binary.arena_bytes, np.uint8)
+        arena, self.planes = np.zeros(binary.arena_bytes, np.uint8), []
 
         def execute(number: int) -> None:
             entry, shared = binary.entries[number], arena[: binary.shared_bytes]
             call = binary.content, Entry(entry.offset, entry.computes, entry.loads, entry.stores), shared.tobytes()
             outcome = _without_error(self.device.run(*call))
-            profile = outcome.profile or _without_error(self._model.run(*call)).profile
-            assert profile
+            modelled = outcome if outcome.profile else _without_error(self._model.run(*call))
+            assert modelled.profile and modelled.planes is not None
             shared[:] = np.frombuffer(outcome.arena, np.uint8)
-            profiles.append(profile)
+            profiles.append(modelled.profile)
+            self.planes.append(modelled.planes)
             self._counters.update(outcome.counters)
 
         def host(gap: int, tensors: Tensors) -> None:

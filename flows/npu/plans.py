@@ -52,15 +52,11 @@ def approximation_of(layer: Layer, setting: Setting) -> Approximation:
 def apply_plan(plan: Plan, network: Network, design: Design) -> tuple[Network, dict[str, Approximation]]:
     """`network` as `plan` sets it up, and how each of its layers then departs from exact results.
 
-    Raises `BadInput` if the plan is for another model or a bare engine, or uses a policy that `design` lacks.
+    Raises `BadInput` if the plan is for another model or a bare engine.
     """
     plan.check(network, design)
-    network, settings = load_network(network, plan.sign), plan.layers
-    for name, setting in settings.items():
-        for policy in ("skip", "prune"):
-            if getattr(setting, policy) is not None and policy not in design.policies:
-                raise BadInput(f"the plan has {policy} for {name!r}, and {design} lacks that policy")
-    return network, approximations_of(network, settings)
+    network = load_network(network, plan.sign)
+    return network, approximations_of(network, plan.layers)
 
 
 def approximations_of(network: Network, settings: Mapping[str, Setting]) -> dict[str, Approximation]:

@@ -19,6 +19,8 @@ ADDRESS_BITS = 22
 """Of an address or a length in the largest SRAM. A design's own are `Npu.address_bits`, or one more for a length."""
 COUNT_BITS = 24
 """Of the number of commands in a list."""
+MOST_DIGITS = 4
+"""Of a weight, in one compute."""
 SIZE_BITS = 16
 
 

@@ -23,14 +23,13 @@ from dexgen.hdl import (
     wire,
 )
 from dexgen.npu.array.links import array_command
-from dexgen.npu.commands import COMPUTE, COUNT_BITS, Combine, Opcode
+from dexgen.npu.commands import COMPUTE, COUNT_BITS, MOST_DIGITS, Combine, Opcode
 from dexgen.npu.fields import field_widths
 from dexgen.npu.gather.links import gather_command
 from dexgen.npu.output.links import output_command
 from dexgen.npu.shape import Npu
 
 COMMAND = Stream(data=8 * COMPUTE.size)
-MOST_DIGITS = 4
 _DEPTHWISE, _MAXIMUM = int(Opcode.DEPTHWISE), int(Opcode.MAXIMUM)
 _NEVER_ZERO = ("pixels", "columns", "filters", "fan_in", "run", "taps", "digits", "tile")
 

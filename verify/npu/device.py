@@ -6,6 +6,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from dexgen.compiler.npu.timing.profile import Profile
 from dexgen.npu.registers import Error
 from dexgen.npu.shape import Memory, Npu
@@ -29,6 +32,8 @@ class Outcome:
     counters: dict[str, int]
     profile: Profile | None = field(default=None, kw_only=True)
     """Only the model has one."""
+    planes: NDArray[np.uint8] | None = field(default=None, kw_only=True)
+    """That each beat took. Only the model has them."""
 
 
 class Device(ABC):

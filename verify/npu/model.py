@@ -30,7 +30,7 @@ class ModelDevice(Device):
         if run.error:
             return Outcome(run.arena, run.error, Counts().counters)
         profile = timer.run(run.planes)
-        return Outcome(run.arena, run.error, profile.counters, profile=profile)
+        return Outcome(run.arena, run.error, profile.counters, profile=profile, planes=run.planes)
 
     def _prepare(self, entry: Entry) -> tuple[Simulator, Timer] | Error:
         end = entry.program + entry.computes * COMPUTE.size + (entry.loads + entry.stores) * TRANSFER.size

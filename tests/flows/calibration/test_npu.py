@@ -52,7 +52,7 @@ def test_energy_is_another_objective(toy, plan, dexgen, tmp_path):
         (Setting(skip=1, learned=[{"offsets": [1]}, {}]), NPU, "an entry for each group"),
         (Setting(skip=1, learned=[{"offsets": [1, 2, 3] * 99}]), NPU, "offsets for .* must be a number"),
         (Setting(skip=1, learned=[{"gain": "much"}]), NPU, "gain for .* must be a number"),
-        (Setting(prune=9), NPU.replace(policies="skip"), "lacks that policy"),
+        (Setting(prune=9), NPU.replace(policies="skip"), "needs the prune policy"),
         (Setting(skip=1), Design("stream"), "made for an NPU, not the stream engine"),
     ],
 )

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dexgen.compiler.npu.passes import weight_bytes
-from dexgen.npu.commands import ADDRESS_BITS, COMPUTE, TRANSFER, Format, Opcode, Region
+from dexgen.npu.commands import ADDRESS_BITS, COMPUTE, MOST_DIGITS, TRANSFER, Format, Opcode, Region
 from dexgen.npu.registers import Error
 from dexgen.npu.shape import SCALE_ROWS, TABLE_BYTES, Npu
 
-MOST_DIGITS = 4
 _NEVER_ZERO = ("pixels", "columns", "filters", "fan_in", "run", "taps", "digits", "tile")
 
 

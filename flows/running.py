@@ -10,7 +10,7 @@ from dexgen.design import Design
 from dexgen.flows.asic.memories import implementations, macros_of
 from dexgen.flows.asic.platforms import Liberty, Platform
 from dexgen.flows.asic.pnr import flow as layout
-from dexgen.flows.asic.synthesis import check_settings, synth
+from dexgen.flows.asic.synthesis import check_settings, synthesise
 from dexgen.flows.generation import folder_for, generate
 from dexgen.flows.report.reporting import check_page, write_report
 from dexgen.flows.verification import verify
@@ -43,7 +43,7 @@ def run(
         seed: Of the stimulus in `verify`.
         pnr: Also lay the design out, if it has passed `verify`.
         dont_use: As for `synth`.
-        platform: As for `synth`.
+        platform: As for `synth`, but Nangate45 by default.
 
     Returns:
         Their reports, under `generate`, `verify`, `synth`, `report` and `pnr`. A failed check is there, not raised.
@@ -64,8 +64,7 @@ def run(
     if pnr:
         layout.check_ready(technology, macros_of(implementations(open_generated(where), technology)).values())
     verified, synthesised = parallel_map(
-        call,
-        [lambda: verify(where, seed), lambda: synth(where, period_ns, technology.given, technology.dont_use, platform)],
+        call, [lambda: verify(where, seed), lambda: synthesise(open_generated(where), period_ns, technology)]
     )
     laid_out = {"pnr": layout.pnr(where)} if pnr and verified["passed"] else {}
     return {"generate": generated, "verify": verified, "synth": synthesised, **laid_out, "report": write_report(where)}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 from collections.abc import Iterable, Mapping
@@ -66,7 +67,8 @@ def synth(
         period_ns: The clock period. By default the platform's, or 2.
         liberty: In place of a platform, a library's Liberty file or files, plain or gzipped.
         dont_use: Patterns, such as "*_X32", of cells to leave out.
-        platform: A known platform's folder, or a TOML file that describes one. Nangate45 by default.
+        platform: A known platform's folder, or a TOML file that describes one. By default the one that the folder was
+            last synthesised on, or else "nangate45", which is dexgen's own copy.
 
     Returns:
         The report of its area and timing. Missed timing is there, not raised.
@@ -75,7 +77,11 @@ def synth(
         BadInput: The period, platform or library cannot be used.
         ToolError: A tool is missing or failed.
     """
-    return _synthesise(open_generated(folder), period_ns, Platform.of(liberty, dont_use, platform))
+    generated = open_generated(folder)
+    if platform is None and not liberty:
+        with contextlib.suppress(BadInput):  # A damaged result is replaced, as its message says.
+            platform = _last_source(generated)
+    return synthesise(generated, period_ns, Platform.of(liberty, dont_use, platform))
 
 
 def default_period_ns(platform: Platform) -> float:
@@ -95,7 +101,8 @@ def check_settings(period_ns: float | None, platform: Platform | None = None) ->
     return period_ns
 
 
-def _synthesise(generated: Generated, period_ns: float | None, platform: Platform) -> dict[str, Any]:
+def synthesise(generated: Generated, period_ns: float | None, platform: Platform) -> dict[str, Any]:
+    """As `synth`, on exactly `platform`."""
     generated.check_section(SECTION, ["netlist.v", "netlist.json", "design.sdc", "timing.txt"])
     period_ns = check_settings(period_ns, platform)
     cells, memories = platform.usable, implementations(generated, platform)
@@ -169,17 +176,22 @@ def netlist_of(generated: Generated, source: StrPath | None = None) -> Netlist:
     wanted = memory_report(generated, built, 0).get("memories", {})
     stale |= {name for name, row in wanted.items() if stored.get(name) != (row["source"], row["macros"])}
     if stale or unfiltered or not (same and last and verilog.exists() and constraints.exists()):
-        _synthesise(generated, period_ns, platform)
+        synthesise(generated, period_ns, platform)
     return Netlist(standalone(verilog), constraints, generated.top, platform, period_ns, macros_of(built))
+
+
+def _last_source(generated: Generated) -> Path | None:
+    last = generated.result(SECTION, stale=True) or {}
+    for anchor in generated.input_files(SECTION, "platform"):
+        return anchor if anchor.name == Path(last["platform"]).name else anchor.parents[1]
+    return None
 
 
 def last_platform(generated: Generated) -> Platform:
     """The platform of the folder's last synthesis, stale or not."""
-    last, source = generated.result(SECTION, stale=True) or {}, None
-    for anchor in generated.input_files(SECTION, "platform"):
-        source = anchor if anchor.name == Path(last["platform"]).name else anchor.parents[1]
+    last = generated.result(SECTION, stale=True) or {}
     liberty = last.get("liberty") and generated.input_files(SECTION, "liberty")
-    return Platform.of(liberty, last.get("dont_use", ()), source)
+    return Platform.of(liberty, last.get("dont_use", ()), _last_source(generated))
 
 
 def platform_for(generated: Generated, source: StrPath | None) -> Platform:

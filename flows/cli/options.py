@@ -34,14 +34,14 @@ def platform_option(default: str = "the folder's last") -> Callable[[Callable[..
     return click.option("--platform", type=PATH, metavar="PATH", help=text)
 
 
-def synthesis_options(function: Callable[..., R]) -> Callable[..., R]:
+def synthesis_options(default_platform: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
     text = "A cell library in place of a platform, plain or gzipped; repeat it for each of the library's files."
     liberty = click.option("--liberty", type=PATH, multiple=True, metavar="FILE", help=text)
     text = "Cells to leave out, such as '*_X32,AOI*'. Can be repeated."
     dont_use = click.option("--dont-use", multiple=True, metavar="PATTERNS", help=text)
     text = f"Clock period.  [default: the platform's; {DEFAULT_PERIOD_NS:g} on Nangate45]"
     period = click.option("--period", "period_ns", type=float, metavar="NS", help=text)
-    return period(platform_option("Nangate45")(liberty(dont_use(function))))
+    return lambda function: period(platform_option(default_platform)(liberty(dont_use(function))))
 
 
 def job_options(function: Callable[..., R]) -> Callable[..., R]:

@@ -30,7 +30,7 @@ def failure(report: Report) -> str | None:
 @click.command()
 @generate.output_option
 @design_options
-@synthesis_options
+@synthesis_options("nangate45")
 @seed_option
 @click.option("--pnr", is_flag=True, help="Also place and route it with OpenROAD.")
 @reporting(show, failure)

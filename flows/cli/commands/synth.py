@@ -49,7 +49,7 @@ def failure(report: Report) -> str | None:
 
 @click.command()
 @folder_argument
-@synthesis_options
+@synthesis_options("the folder's last, or nangate45")
 @reporting(show, failure)
 def command(folder: Path, **options: Any) -> Report:
     """Synthesise a design with Yosys and time it with OpenSTA."""

@@ -93,6 +93,7 @@ def test_synthesis_takes_area_energy_and_the_worst_corner_from_the_macros(dexgen
     netlist = netlist_of(generated := open_generated(moved / "a chip"))
     assert netlist.platform.source == moved / "my process/process.toml" and generated.changes("synth") == []
     assert "max_capacitance : 0.064;" in netlist.macros["sram_64x16"].liberty["slow"]
+    assert synth(moved / "a chip", 4)["platform"] == str(netlist.platform.source)
     assert netlist_of(generated, "nangate45").macros.keys() == {"dexgen_ram_128x32"}
 
 

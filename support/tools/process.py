@@ -21,6 +21,8 @@ _WATCHER = """read _; setsid sh -c 'kill -9 -$0; rm -rf "$1"' $$ "$0"; kill -9 0
 _POLL_SECONDS = 0.05
 # Yosys waits for ABC to echo a path. With no terminal, readline would scroll a long one, and both would wait for ever.
 _NO_LINE_EDITING = {"COLUMNS": "5000", "INPUTRC": os.devnull}
+# OpenMP's threads would spin while they wait, on cores that another tool could use.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "passive"}
 
 _running: set[int] = set()
 _stoppers: list[object] = []
@@ -31,7 +33,7 @@ def execute(command: Sequence[str | Path], log: Path, seconds: float, scratch: P
 
     It works in `scratch`, a `scratch_dir` that it has to itself, and is stopped before it fills that disk.
     """
-    environment = {**os.environ, **_NO_LINE_EDITING, "TMPDIR": str(scratch)}
+    environment = {**_NO_SPINNING, **os.environ, **_NO_LINE_EDITING, "TMPDIR": str(scratch)}
     with log.open("wb") as output, contextlib.ExitStack() as reaping:
         start = functools.partial(subprocess.Popen, cwd=scratch, env=environment, stdout=output, stderr=output)
         watcher = start(["/bin/sh", "-c", _WATCHER, scratch], stdin=subprocess.PIPE, process_group=0)

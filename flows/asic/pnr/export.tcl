@@ -1,6 +1,6 @@
 # Measures the layout and writes it out.
 source common.tcl
-metric die_um [ord::dbu_to_microns [[$block getDieArea] dx]]
+metric die_um [lmap side {dx dy} {ord::dbu_to_microns [[$block getDieArea] $side]}]
 
 set table [open cells.txt w]
 foreach cell [$block getInsts] {

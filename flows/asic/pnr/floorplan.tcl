@@ -1,4 +1,4 @@
-# A square die, large enough for the cells, the macros and the pins around its edge.
+# A die large enough for the cells, the macros and the pins around its edge.
 source common.tcl
 source macros.tcl
 set cells_um2 0
@@ -8,10 +8,9 @@ foreach cell [$block getInsts] {
 set for_cells [expr {sqrt($cells_um2 * 100 / $utilisation_percent + [macros_um2])}]
 set for_pins [expr {[llength [$block getBTerms]] * $pin_pitch_um / ([llength $macros] ? 2 : 4)}]
 set side [expr {max($for_cells, $for_pins, 10 * $core_margin_um)}]
-while {![macros_fit [expr {0.98 * $side}]]} { set side [expr {1.01 * $side}] }
-set far [expr {$core_margin_um + ceil($side)}]
-set edge [expr {$far + $core_margin_um}]
-initialize_floorplan -site $site -die_area "0 0 $edge $edge" -core_area "$core_margin_um $core_margin_um $far $far"
+set far [lmap length [core_size_um $side] {expr {$core_margin_um + ceil($length)}}]
+set edge [lmap length $far {expr {$length + $core_margin_um}}]
+initialize_floorplan -site $site -die_area "0 0 $edge" -core_area "$core_margin_um $core_margin_um $far"
 make_tracks
 
 if {[llength $macros]} {

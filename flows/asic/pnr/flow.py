@@ -119,7 +119,7 @@ def pnr(
         layout.advance(name)
     timing = layout.finish(None if rcx_rules is None else Path(rcx_rules)) if routed else layout.time()
     final = layout.run("export", {}, [*_EXPORTED, "cells.txt"], ["die_um"])
-    cells, die_um = read_cells(final / "cells.txt"), float(*metrics(final, "die_um"))
+    cells, (width_um, height_um) = read_cells(final / "cells.txt"), map(float, metrics(final, "die_um")[0].split())
     power, files = work(layout, final / "netlist.v") if work else ({"before": {}, "after": {}}, {})
 
     violations = [int(count) for count in metrics(layout.routing, *ROUTING_METRICS)] if layout.routing else [None, None]
@@ -127,7 +127,8 @@ def pnr(
     report = {
         **area_figures(cells, read_liberty(netlist.liberty), netlist.macros),
         "macros": dict(Counter(cell.kind for cell in cells if cell.kind in netlist.macros)),
-        "die_area_um2": round(die_um**2, 1),
+        "die_um": [width_um, height_um],
+        "die_area_um2": round(width_um * height_um, 1),
         "wire_length_um": _wire_length_um(layout),
         "period_ns": netlist.period_ns,
         "clock_latency_ns": layout.clock_latency_ns,
@@ -147,7 +148,7 @@ def pnr(
         "tools": {"openroad": layout.openroad.version},
     }
     files |= {name: final / name for name in _EXPORTED} | {"timing.txt": timing.report, "design.sdc": layout.sdc}
-    files["layout.png"] = picture.draw(generated.top, cells, die_um, final / "layout.def", netlist.macros)
+    files["layout.png"] = picture.draw(generated.top, cells, report["die_um"], final / "layout.def", netlist.macros)
     files |= {f"logs/{name}.log": step / "log" for name, step in layout.done.items()}
     files |= {"violations.txt": layout.routing / "violations.txt"} if layout.routing and violations[0] else {}
     files |= {"layout.spef": layout.spef} if layout.spef else {}

@@ -1,5 +1,8 @@
 # Macros stand in bands along two opposite edges of the core, with their pins towards the logic between.
-# Wires may be unable to cross a macro, so each has a channel in front of it and beside it.
+# Wires may be unable to cross a macro, and the placer does not know that. So the core is stretched, within limits, until
+# no macro stands behind another. Failing that it is square, and each macro has a channel in front of it and beside it.
+
+set most_stretch 2.5
 
 proc size_um {cell} { lmap side {getWidth getHeight} {ord::dbu_to_microns [[$cell getMaster] $side]} }
 
@@ -45,18 +48,32 @@ proc bands {side} {
       set filled 0
     }
     lset bands end end+1 $macro
-    set filled [expr {$filled + [lindex $macro 1] + $::macro_channel_um}]
+    set filled [expr {$filled + [lindex $macro 1] + $::beside_um}]
   }
   return $bands
 }
 
-proc macros_fit {side} {
-  set deep 0
-  foreach band [bands $side] {
-    if {[lindex $band 0 1] + $::macro_channel_um > $side} { return 0 }
-    set deep [expr {$deep + [lindex $band 0 2] + $::macro_channel_um}]
+# Whether they fit a core in at most `most` bands. Rows and halos take a little from each of its sides.
+proc macros_fit {long deep {most Inf}} {
+  lassign [lmap side [list $long $deep] {expr {0.98 * $side}}] long deep
+  foreach band [bands $long] {
+    if {[lindex $band 0 1] + $::beside_um > $long} { return 0 }
+    set deep [expr {$deep - [lindex $band 0 2] - $::macro_channel_um}]
   }
-  expr {$deep <= $side}
+  expr {$deep >= 0 && [llength [bands $long]] <= $most}
+}
+
+# The width and height of a core with at least the area of a square of `side`.
+proc core_size_um {side} {
+  if {![llength $::macros]} { return [list $side $side] }
+  set ::beside_um [expr {2 * $::macro_halo_um}]
+  for {set long $side} {$long ** 2 <= $::most_stretch * $side ** 2} {set long [expr {1.002 * $long}]} {
+    set deep [expr {$side ** 2 / $long}]
+    if {[macros_fit $long $deep 2]} { return [expr {$::across ? "$long $deep" : "$deep $long"}] }
+  }
+  set ::beside_um $::macro_channel_um
+  while {![macros_fit $side $side]} { set side [expr {1.01 * $side}] }
+  list $side $side
 }
 
 proc place_macros {} {
@@ -80,10 +97,17 @@ proc place_macros {} {
       lset location $::across [expr {$is_far ? [lindex $far $::across] - $back - $deep : [lindex $near $::across] + $back}]
       set faces_near [expr {[lindex [pin_offset $cell] $::across] < 0}]
       set orientation [expr {$faces_near == $is_far ? "R0" : $::across ? "MX" : "MY"}]
-      place_macro -macro_name [$cell getName] -location $location -orientation $orientation
+      dict lappend cells [$cell getMaster] [$cell getName]
+      dict lappend places [$cell getMaster] [list $is_far [expr {$is_far ? -$at : $at}] $location $orientation]
       set at [expr {$at + $long + $gap}]
     }
     lset taken $is_far [expr {[lindex $taken $is_far] + [lindex $band 0 2] + $::macro_channel_um}]
+  }
+  # Equal macros fill their places across the bands, and around the core. So each memory is a cluster, not a long line.
+  dict for {master names} $cells {
+    foreach name $names place [lsort -index 0 [lsort -real -index 1 [dict get $places $master]]] {
+      place_macro -macro_name $name -location [lindex $place 2] -orientation [lindex $place 3]
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
@@ -19,6 +20,7 @@ from dexgen.flows.asic.pnr.cells import Placed
 
 Segment = tuple[tuple[float, float], tuple[float, float]]
 _NAMED_PARTS = 9
+_WIDE = 1.3
 _SEGMENT = re.compile(r"(?:ROUTED|NEW) (\w+)(?: TAPER)? \( (\d+) (\d+)(?: \d+)? \) \( (\S+) (\S+)")
 
 
@@ -53,27 +55,31 @@ def _draw_cells(axes: Axes, cells: Sequence[Placed]) -> None:
     _legend(axes, {**{part: colours[part] for part in named[:_NAMED_PARTS]}, "top level": "0.3"})
 
 
-def _draw_wires(axes: Axes, layers: dict[str, list[Segment]], die_um: float) -> None:
+def _draw_wires(axes: Axes, layers: dict[str, list[Segment]], points: float) -> None:
     colours: dict[str, ColorType] = {layer: colormaps["tab10"](i) for i, layer in enumerate(layers)}
     for i, segments in enumerate(layers.values()):
-        axes.add_collection(LineCollection(segments, colors=[colormaps["tab10"](i)], linewidths=40 / die_um))
+        axes.add_collection(LineCollection(segments, colors=[colormaps["tab10"](i)], linewidths=points))
     _legend(axes, colours)
 
 
-def draw(top: str, cells: Sequence[Placed], die_um: float, layout: Path, macros: Collection[str] = ()) -> bytes:
+def draw(
+    top: str, cells: Sequence[Placed], die_um: Sequence[float], layout: Path, macros: Collection[str] = ()
+) -> bytes:
     """A PNG, with `macros` in grey. A layout that has not been routed shows its cells alone."""
-    layers = wires(layout)
+    layers, (width, height) = wires(layout), die_um
     titles = ["cells", "wires"] if layers else ["cells"]
-    figure = Figure(figsize=(6.5 * len(titles), 7.2), layout="constrained")
-    panels = figure.subplots(1, len(titles), squeeze=False)[0]
+    rows, columns = (len(titles), 1) if width > _WIDE * height else (1, len(titles))
+    inches = 6.5 / math.sqrt(width * height)
+    figure = Figure(figsize=(columns * inches * width, rows * (inches * height + 0.7)), layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes, title in zip(panels, titles, strict=True):
-        axes.set(xlim=(0, die_um), ylim=(0, die_um), aspect="equal", title=f"{top}: {title} (µm)")
+        axes.set(xlim=(0, width), ylim=(0, height), aspect="equal", title=f"{top}: {title} (µm)")
         for macro in (cell for cell in cells if cell.kind in macros):
             size = macro.right - macro.left, macro.top - macro.bottom
             axes.add_patch(Rectangle((macro.left, macro.bottom), *size, facecolor="0.88", edgecolor="0.3", lw=0.5))
     _draw_cells(panels[0], [cell for cell in cells if cell.kind not in macros])
     if layers:
-        _draw_wires(panels[1], layers, die_um)
+        _draw_wires(panels[1], layers, 6.2 * inches)
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=130, bbox_inches="tight")
     return png.getvalue()

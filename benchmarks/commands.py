@@ -52,7 +52,7 @@ class Row:
 
 def described(**options: object) -> tuple[str, str]:
     """A design as flags and as Python."""
-    flags = " ".join(f"--{name} {value}" for name, value in options.items())
+    flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())
     return flags, f"Design(**{options})"
 
 
@@ -92,6 +92,15 @@ def on_cnn(command: str, layers: int, samples: int, engine: str) -> Work:
     return on_network(command, inputs.int8_cnn(layers), inputs.samples(samples), engine)
 
 
+def on_npu(command: str, layers: int, samples: int = 1, **options: object) -> Work:
+    model, x, (flags, design) = inputs.int8_cnn(layers), inputs.samples(samples), described(shell="npu", **options)
+    return {
+        "compile": (f"compile {model} -o out {flags}", f"compile_network({model!r}, 'out', {design})"),
+        "infer": (f"infer {model} {x} -o out {flags}", f"infer({model!r}, np.load({x!r}), {design})"),
+        "map": (f"map {model} {flags}", f"map_network({model!r}, {design})"),
+    }[command]
+
+
 def infer_perceptron(samples: int) -> Work:
     return on_network("infer", inputs.perceptron(), inputs.samples(samples, inputs.WIDTHS[:1]), "isc")
 
@@ -117,6 +126,11 @@ def sweep(points: int) -> Work:
     lanes, periods = list(range(3, 3 + max(1, points // 2))), [3, 4][:points]
     Path("spec.toml").write_text(f'engine = "mma"\ngroups = 1\nlanes = {lanes}\nperiod = {periods}\n')
     return "sweep spec.toml -o swept", "run_sweep('spec.toml', 'swept')"
+
+
+def screen(candidates: int) -> Work:
+    Path("spec.toml").write_text(f'models = ["{inputs.int8_cnn(6)}"]\ncandidates = {candidates}\nconfirm = 0\n')
+    return "sweep spec.toml -o swept", "run_sweep('spec.toml', 'again')"
 
 
 def rows() -> Iterator[Row]:
@@ -152,6 +166,13 @@ def rows() -> Iterator[Row]:
     yield Row("project", "6 layers, {} samples, `stream`", (1, 20, 200), project)
     yield Row("sweep", "{} points, `mma` of 3 to 12 lanes", (1, 2, 20), sweep)
     yield Row("report", "{} layers, `dex`", (2, 30, 300), partial(with_model, "report", "write_report", samples=1))
+    npu, small = partial(from_design, "generate", shell="npu"), {"groups": 8, "lanes": 20, "sram_kib": 16}
+    yield Row("generate-npu", "An NPU of {} groups", (8, 16, 128), lambda n: npu(groups=n))
+    yield Row("compile-layers", "{} layers, the default NPU", (2, 30, 300), partial(on_npu, "compile"))
+    yield Row("compile-small", "{} layers, an 8×20 NPU with 16 KiB", (2, 30, 300), partial(on_npu, "compile", **small))
+    yield Row("map-npu", "{} layers, the default NPU", (2, 30, 300), partial(on_npu, "map"))
+    yield Row("infer-npu", "6 layers, {} samples, the default NPU", (1, 100, 1000), partial(on_npu, "infer", 6))
+    yield Row("sweep-npu", "{} NPU candidates for 6 layers, screened", (5, 400, 4000), screen)
     lfsr, shell = {"engine": "isc", "source": "lfsr"}, {"engine": "stream", "shell": "axi"}
     yield Row("synth-full", "The default `isc`, with LFSRs", (1,), lambda n: on_folder("synth", **lfsr))
     yield Row("verify-full", "The default `stream`, in its shell", (1,), lambda n: on_folder("verify", **shell))

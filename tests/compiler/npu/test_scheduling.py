@@ -13,6 +13,7 @@ from dexgen.compiler.npu import scheduling
 from dexgen.compiler.npu.compiling import compile_graph
 from dexgen.compiler.npu.scheduling.cascades import Cascade
 from dexgen.compiler.npu.scheduling.tiling import Reload, Tilings
+from dexgen.compiler.npu.timing import Timer
 from dexgen.compiler.operators.arithmetic import concatenating
 from dexgen.compiler.operators.pooling import MaxPool, reducing
 from dexgen.compiler.quantization import NO_LIMITS
@@ -139,3 +140,20 @@ def test_the_estimate_has_the_programs_traffic():
     total = compiled.bounds[0].total
     assert estimate.bytes_written == total.bytes_written
     assert estimate.bytes_read == pytest.approx(total.bytes_read, rel=0.15)
+
+
+@pytest.mark.parametrize("npu", [Npu(8, 16, tile=16, requantizers=2, sram_kib=16, bus=64), SMALL])
+@pytest.mark.parametrize("network", ["expansion", "mean"])
+def test_the_estimate_has_the_clocks_of_transfers_in_short_runs(npu, network):
+    """Results that are stored a few channels at a time, and windows that are loaded a tap at a time."""
+    build = Builder(npu, np.random.default_rng(0))
+    build.channels_last = True
+    if network == "expansion":
+        last = convolve(build, convolve(build, build.input((1, 40, 40, 8)), 96, 1), 96, 3, 2, 96)
+    else:
+        x = build.input(shape := (1, 7, 7, 640))
+        scale = build.scales[x]
+        last = build.apply([x], *reducing(shape, (1, 2), True, (scale, scale, NO_LIMITS)), to=scale)
+    compiled = run(make_static(build.graph(last)), build.feed, npu)
+    estimate = scheduling.estimate(compiled.lowered.segments, compiled.lowered.shared, npu, Memory(), planes=8)
+    assert estimate.clocks == pytest.approx(Timer(compiled.programs[0], npu, Memory()).run().clocks, rel=0.2)

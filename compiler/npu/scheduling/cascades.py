@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dexgen.compiler.npu.costs import DRAIN_CLOCKS, Work
+from dexgen.compiler.npu.scheduling.chunks import chunks_in
 from dexgen.compiler.npu.scheduling.demands import Demand, Outline, round_trips, total
 from dexgen.compiler.npu.scheduling.footprints import Box, Ints, part_within, per_stage, rows_read
-from dexgen.compiler.npu.scheduling.listing import Buffer, Kind, Listing, View, blocks_of, chunks_in
+from dexgen.compiler.npu.scheduling.listing import Buffer, Kind, Listing, View, blocks_of
 from dexgen.compiler.npu.stages import Image, Stage, Storage, Sweep
 from dexgen.npu.shape import Memory
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.compiler.npu.stages import Filters, Taps
+from dexgen.compiler.npu.costs import pass_length
+from dexgen.compiler.npu.stages import Filters, Sweep, Taps
 from dexgen.engines.array.shape import SIGN_MAGNITUDE
 from dexgen.npu.commands import SIZE_BITS
 from dexgen.npu.shape import BIAS_ROWS, DIGIT_BITS, Npu
@@ -63,6 +64,12 @@ def chunks_of(taps: Taps, digits: int, most: int, beat: int) -> tuple[Chunk, ...
         Chunk(first, y, x, part, range(own[0], own[-1] + 1), index == 0, index == len(turns) - 1)
         for index, ((first, y, x, part), own) in enumerate(turns)
     )
+
+
+def chunks_in(npu: Npu, sweep: Sweep, most: int = LONGEST) -> tuple[Chunk, ...]:
+    if not sweep.filters:
+        return (Chunk(0, 0, 0, sweep.taps, range(1), True, True),)
+    return chunks_of(sweep.taps, sweep.filters.digits, most, pass_length(npu, sweep.opcode))
 
 
 @lru_cache(maxsize=4096)

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dexgen.compiler.npu.costs import COMMAND_CLOCKS, Work, constant_bytes, pass_length, sweep_work
-from dexgen.compiler.npu.scheduling.chunks import LONGEST, block_shape, chunks_of
+from dexgen.compiler.npu.costs import COMMAND_CLOCKS, Work, constant_bytes, sweep_work
+from dexgen.compiler.npu.scheduling.chunks import LONGEST, block_shape, chunks_in, weight_bytes
 from dexgen.compiler.npu.stages import Stage, Sweep
 from dexgen.npu.commands import COMPUTE
 from dexgen.npu.shape import RING_BYTES, Memory, Npu
@@ -89,6 +89,8 @@ class Outline:
         kinds = {_kind(sweep): sweep for sweep in stage.sweeps}
         self.kinds = [(kinds[kind], count) for kind, count in Counter(map(_kind, stage.sweeps)).items()]
         """One of each kind of sweep that costs the same, and how many there are."""
+        self.pixels = max(sweep.rows * sweep.columns for sweep, _ in self.kinds)
+        self._chunking: dict[int, tuple[int, ...]] = {}
         self._work: dict[tuple[int, ...], tuple[Work, float]] = {}
 
     def result_bytes(self, height: int, width: int) -> int:
@@ -107,10 +109,12 @@ class Outline:
             for sweep, count in self.kinds
         )
 
-    def chunk_count(self, sweep: Sweep, most: int) -> int:
-        if not sweep.filters:
-            return 1
-        return len(chunks_of(sweep.taps, sweep.filters.digits, most, pass_length(self.npu, sweep.opcode)))
+    def chunking(self, most: int) -> tuple[int, ...]:
+        """With windows in chunks of `most`: the most chunks, and bytes of constants in one chunk and in all of them."""
+        if most not in self._chunking:
+            each = (_chunking(self.npu, sweep, most) for sweep, _ in self.kinds)
+            self._chunking[most] = tuple(map(max, zip(*each, strict=True)))
+        return self._chunking[most]
 
     def work(self, down: int, along: int = 1, most: int = LONGEST, tile: int = 0) -> tuple[Work, float]:
         """Of the output in `down` by `along` pieces, and windows in chunks of `most`. Also its computes.
@@ -121,18 +125,26 @@ class Outline:
             works, commands = [], 0.0
             for sweep, count in self.kinds:
                 parts = (high := min(down, sweep.rows)) * (wide := min(along, sweep.columns))
-                chunks, blocks = self.chunk_count(sweep, most), None
+                chunks, blocks = len(chunks_in(self.npu, sweep, most)), None
                 if chunks > 1 or tile:
                     shape = -(-sweep.rows // high), -(-sweep.columns // wide)
                     block = block_shape(*shape, tile or self.npu.tile)
                     blocks = -(-shape[0] // block[0]) * -(-shape[1] // block[1])
                 each = sweep_work(self.npu, sweep, sweep.rows * sweep.columns / parts, self.planes, blocks)
                 computes = chunks * (blocks or 1)
-                each = each._replace(clocks=each.clocks + (computes - 1) * COMMAND_CLOCKS)
-                works.append(Work(*(count * parts * value for value in each)))
+                clocks = each.clocks + (computes - 1) * COMMAND_CLOCKS
+                works.append(Work(*[count * parts * value for value in (clocks, *each[1:])]))
                 commands += count * parts * computes
             self._work[key] = total(works), commands
         return self._work[key]
+
+
+def _chunking(npu: Npu, sweep: Sweep, most: int) -> tuple[int, int, int]:
+    if not sweep.filters:
+        return 1, 0, 0
+    sizes = [weight_bytes(npu, chunk) for chunk in chunks_in(npu, sweep, most)]
+    others = constant_bytes(npu, sweep) - weight_bytes(npu, chunks_in(npu, sweep, 1 << 40)[0])
+    return len(sizes), max(sizes) + others, sum(sizes) + others
 
 
 def _kind(sweep: Sweep) -> tuple[object, ...]:

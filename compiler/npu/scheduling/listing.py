@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import enum
+import functools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from dexgen.compiler.npu.costs import COMMAND_CLOCKS, USUAL_PLANES, pass_length, sweep_work
-from dexgen.compiler.npu.scheduling.chunks import LONGEST, Chunk, block_shape, chunks_of, evenly, pack, weight_bytes
+from dexgen.compiler.npu.costs import COMMAND_CLOCKS, sweep_work
+from dexgen.compiler.npu.scheduling.chunks import Chunk, block_shape, evenly, pack, weight_bytes
 from dexgen.compiler.npu.scheduling.footprints import Box, Part, overlap, second_bytes, tap_bytes, valid_box, whole
-from dexgen.compiler.npu.stages import Access, Filters, Image, Storage, Sweep
+from dexgen.compiler.npu.stages import Access, Filters, Image, Storage
 from dexgen.npu.commands import SIZE_BITS, Opcode, Region
 from dexgen.npu.shape import SCALE_ROWS, Npu
 
@@ -117,12 +118,6 @@ class Constants:
         return self._packed[filters, chunk]
 
 
-def chunks_in(npu: Npu, sweep: Sweep, most: int = LONGEST) -> tuple[Chunk, ...]:
-    if not sweep.filters:
-        return (Chunk(0, 0, 0, sweep.taps, range(1), True, True),)
-    return chunks_of(sweep.taps, sweep.filters.digits, most, pass_length(npu, sweep.opcode))
-
-
 def blocks_of(npu: Npu, part: Part, chunks: int, tile: int = 0) -> list[Part]:
     """`part` as the pixels of computes. Those of a window in several chunks must fit the array's tile."""
     most = tile or (npu.tile if chunks > 1 else MOST_PIXELS)
@@ -157,6 +152,7 @@ class Listing:
         self._constants, self._outside = constants, dict(outside)
         self._inside: dict[Storage, Buffer] = {}
         self._loaded: dict[Hashable, Buffer] = {}
+        self._work = functools.cache(functools.partial(sweep_work, npu))
 
     def resident(self, image: Image) -> View:
         """An image that stays in the SRAM whole."""
@@ -285,7 +281,5 @@ class Listing:
             view = View(output, len(rows), len(part.columns) * sweep.output_bytes)
             command.writes += place("output", view, packed, 0, 0, rows)
         share = taps.fan_in * len(chunk.digits) / (sweep.taps.fan_in * (filters.digits if filters else 1))
-        command.clocks = share * sweep_work(self.npu, sweep, part.pixels, USUAL_PLANES).clocks + COMMAND_CLOCKS * (
-            1 - share
-        )
+        command.clocks = share * self._work(sweep, part.pixels).clocks + COMMAND_CLOCKS * (1 - share)
         self._add(command)

@@ -9,8 +9,8 @@ from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from dexgen.compiler.npu.costs import DRAIN_CLOCKS, constant_bytes
-from dexgen.compiler.npu.scheduling.chunks import LONGEST, weight_bytes
+from dexgen.compiler.npu.costs import DRAIN_CLOCKS, Work
+from dexgen.compiler.npu.scheduling.chunks import LONGEST, chunks_in
 from dexgen.compiler.npu.scheduling.demands import Demand, Outline, ladder, round_trips
 from dexgen.compiler.npu.scheduling.footprints import Box, Grid, Part, grid_of, part_within, second_bytes, tap_bytes
 from dexgen.compiler.npu.scheduling.listing import (
@@ -19,11 +19,10 @@ from dexgen.compiler.npu.scheduling.listing import (
     Listing,
     View,
     blocks_of,
-    chunks_in,
     second_box,
     source_box,
 )
-from dexgen.compiler.npu.stages import Image, Storage, Sweep
+from dexgen.compiler.npu.stages import Image, Storage
 from dexgen.npu.shape import Memory
 
 
@@ -56,6 +55,10 @@ class Tiles:
         """The most that one sweep gives in one tile."""
         return self.outline.result_bytes(*self.grid.largest)
 
+    @cached_property
+    def store_runs(self) -> int:
+        return self.outline.store_runs(self.along)
+
     def box(self, row: int, column: int, image: Image | None = None) -> Box:
         """A tile, or what it reads of `image`."""
         axes = self.grid.reads[image] if image else [(edges[:-1], edges[1:]) for edges in self.grid.edges]
@@ -78,13 +81,6 @@ class Tiling:
     @property
     def _by_pixel(self) -> bool:
         return self.reload == Reload.EACH_PIXEL
-
-    def _chunk_bytes(self, sweep: Sweep) -> tuple[int, int]:
-        """Of the constants of its largest compute, at most, and of all its chunks."""
-        npu = self.tiles.outline.npu
-        sizes = [weight_bytes(npu, chunk) for chunk in chunks_in(npu, sweep, self.most)]
-        others = constant_bytes(npu, sweep) - weight_bytes(npu, chunks_in(npu, sweep, 1 << 40)[0])
-        return (max(sizes) + others, sum(sizes) + others) if sweep.filters else (0, 0)
 
     def _slots(self, resident: Collection[Storage]) -> dict[Image, tuple[int, int]]:
         """The size and number of the buffers for each image that is not in the SRAM."""
@@ -109,14 +105,12 @@ class Tiling:
     def demand(self, resident: Collection[Storage], memory: Memory) -> Demand:
         tiles, outline, rate = self.tiles, self.tiles.outline, memory.bytes_per_clock
         stage, count, slots = outline.stage, tiles.down * tiles.along, self._slots(resident)
-        work, commands = outline.work(tiles.down, tiles.along, self.most, int(self._by_pixel))
-        work = work._replace(clocks=work.clocks + DRAIN_CLOCKS)
+        work, commands = outline.work(tiles.down, tiles.along, self.most, int(by_pixel := self._by_pixel))
+        work = Work(work.clocks + DRAIN_CLOCKS, *work[1:])
         sets, largest = len(outline.sets), max(outline.set_bytes)
-        chunks = max(outline.chunk_count(sweep, self.most) for sweep, _ in outline.kinds)
-        chunk, chunked = map(max, zip(*(self._chunk_bytes(sweep) for sweep, _ in outline.kinds), strict=True))
+        chunks, chunk, chunked = outline.chunking(self.most)
         held = min(self.batch * max(largest, chunked), outline.constant_bytes + sets * max(chunked - largest, 0))
-        pixels = max(sweep.rows * sweep.columns for sweep, _ in outline.kinds)
-        blocks = pixels if self._by_pixel else count * math.ceil(pixels / count / outline.npu.tile)
+        blocks = outline.pixels if by_pixel else count * math.ceil(outline.pixels / count / outline.npu.tile)
         batches = -(-sets // self.batch) if self.reload == Reload.ONCE else 1
         if self.reload == Reload.ONCE:
             weights, swaps = outline.constant_bytes, batches - 1
@@ -130,9 +124,9 @@ class Tiling:
         least, rounds = memory.latency * round_trips(outline.npu, swaps, commands), batches if count > 1 else 1
         for image, (size, copies) in slots.items():
             if image == stage.output:
-                turns = len(stage.sweeps) * (blocks if chunks > 1 or self._by_pixel else count)
-                moved, runs, latency = image.storage.size, outline.store_runs(tiles.along), memory.latency / 2
-            elif self._by_pixel:
+                turns = len(stage.sweeps) * (blocks if chunks > 1 or by_pixel else count)
+                moved, runs, latency = image.storage.size, tiles.store_runs, memory.latency / 2
+            elif by_pixel:
                 turns = len(stage.sweeps) * blocks * chunks
                 moved, runs, latency = turns * size, turns, memory.latency
             else:

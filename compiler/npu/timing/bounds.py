@@ -11,6 +11,7 @@ from dexgen.compiler.npu.timing.timer import Timer
 from dexgen.npu.commands import Program
 from dexgen.npu.registers import ALIGNMENT
 from dexgen.npu.shape import BURST_BEATS, Memory, Npu
+from dexgen.support.tools.parallel import parallel_map
 
 MARGIN = 0.02
 MARGIN_CLOCKS = 32
@@ -29,7 +30,7 @@ def bound(program: Program, npu: Npu, memory: Memory) -> Profile:
     Raises `CheckFailed` if the program would wait for ever.
     """
     starts = range(0, BURST_BEATS * npu.bus_bytes, ALIGNMENT)
-    runs = (Timer(program, npu, memory, addresses=(start, start)).run() for start in starts)
+    runs = parallel_map(lambda start: Timer(program, npu, memory, addresses=(start, start)).run(), starts)
     slowest = max(runs, key=lambda profile: profile.clocks)
     shares = np.concatenate(slowest.shares)
     shares[:, _CLOCKS] += np.diff(np.ceil(MARGIN * shares[:, _CLOCKS].cumsum()).astype(np.int64), prepend=0)

@@ -13,6 +13,7 @@ from dexgen.npu.design import npu_of
 from dexgen.readback import read_back
 from dexgen.shell.manual import c_header, register_page
 from dexgen.shell.shape import Shape
+from dexgen.support.garbage import uncollected
 
 
 def top_module(design: Design, target: Target = "asic") -> Module:
@@ -57,6 +58,7 @@ def _timing(design: Design) -> dict[str, Any]:
     return timing
 
 
+@uncollected()
 def emit(design: Design, target: Target = "asic") -> tuple[dict[str, str], dict[str, Any]]:
     """The Verilog by relative path, each module after those it uses; and the content of `design.json`."""
     top = top_module(design, target)

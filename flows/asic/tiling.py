@@ -80,12 +80,17 @@ def _tile(memory: Memory, fold: int, macros: Sequence[Macro], multiplexer_um2: f
             filled -= chosen[-1].words // step
         return best[-1][0], tuple(sorted(chosen, key=lambda macro: -macro.words))
 
+    @functools.cache
+    def able(place: int, bits: int) -> tuple[int, ...]:
+        """The macros that can take `bits` from that `place` in a unit."""
+        return tuple(i for i, macro in enumerate(macros) if holds(macro, place, bits))
+
     # By the first bit that is still to be placed, from the last back.
     rest: dict[int, tuple[float, tuple[Column, ...]]] = {row_bits: (0.0, ())}
     for first in reversed(range(row_bits)):
         options = []
         for bits in sorted({min(size, row_bits - first) for size in (unit - first % unit, *(m.width for m in macros))}):
-            if choices := tuple(i for i, macro in enumerate(macros) if holds(macro, first, bits)):
+            if choices := able(first % unit, bits):
                 (cost, chosen), (further, columns) = stack(choices, bits), rest[first + bits]
                 options.append((cost + further, (Column(bits, chosen), *columns)))
         rest[first] = min(options, key=lambda option: option[0], default=(math.inf, ()))

@@ -15,8 +15,8 @@ from typing import Any, ParamSpec
 from myhdl import ToVerilogWarning, block, toVerilog
 from myhdl._extractHierarchy import _UserVerilogCode
 
-from dexgen.hdl.call_stack import use_quick_stack
 from dexgen.hdl.definition import Module, Target, scan, target
+from dexgen.hdl.inspection import use_quick_inspect
 from dexgen.hdl.scope import Scope, current
 from dexgen.ports import TEST_ENABLE
 from dexgen.support.disk import scratch_dir
@@ -27,7 +27,7 @@ Processes = Sequence[Any]
 P = ParamSpec("P")
 
 _converter = threading.RLock()  # MyHDL's converter is one global object.
-use_quick_stack()
+use_quick_inspect()
 
 
 def module(

@@ -157,8 +157,7 @@ def search(
                             route, cascade, resident, cascade.demand(resident, memory), index + len(cascade.outlines)
                         )
         if frozenset() not in routes[index + 1]:
-            options = [option for level in range(3) for option in tilings.options(frozenset(), level)]
-            raise TooSmall(stage.name, min(demand.space for _, demand in options) + reserved[index])
+            raise TooSmall(stage.name, tilings.least_space() + reserved[index])
 
     steps, at = [], routes[len(outlines)][frozenset()]
     while at.step and at.before:

@@ -102,14 +102,26 @@ class Tiling:
             slots[stage.output] = tiles.output_bytes, self.copies if several or len(stage.sweeps) > 1 else 1
         return {image: slot for image, slot in slots.items() if image.storage not in resident}
 
-    def demand(self, resident: Collection[Storage], memory: Memory) -> Demand:
+    def _held(self) -> int:
+        """The bytes of constants that are in the SRAM together."""
+        outline = self.tiles.outline
+        (_, chunk, chunked), largest = outline.chunking(self.most), max(outline.set_bytes)
+        if self.reload in (Reload.EACH_BLOCK, Reload.EACH_PIXEL):
+            return chunk
+        all_sets = outline.constant_bytes + len(outline.sets) * max(chunked - largest, 0)
+        return min(self.batch * max(largest, chunked), all_sets)
+
+    def demand(self, resident: Collection[Storage], memory: Memory, room: float = math.inf) -> Demand | None:
+        """None if it needs over `room` bytes of SRAM."""
+        slots, held = self._slots(resident), self._held()
+        if (space := held + sum([size * copies for size, copies in slots.values()])) > room:
+            return None
         tiles, outline, rate = self.tiles, self.tiles.outline, memory.bytes_per_clock
-        stage, count, slots = outline.stage, tiles.down * tiles.along, self._slots(resident)
+        stage, count = outline.stage, tiles.down * tiles.along
         work, commands = outline.work(tiles.down, tiles.along, self.most, int(by_pixel := self._by_pixel))
         work = Work(work.clocks + DRAIN_CLOCKS, *work[1:])
         sets, largest = len(outline.sets), max(outline.set_bytes)
-        chunks, chunk, chunked = outline.chunking(self.most)
-        held = min(self.batch * max(largest, chunked), outline.constant_bytes + sets * max(chunked - largest, 0))
+        chunks, chunk, _ = outline.chunking(self.most)
         blocks = outline.pixels if by_pixel else count * math.ceil(outline.pixels / count / outline.npu.tile)
         batches = -(-sets // self.batch) if self.reload == Reload.ONCE else 1
         if self.reload == Reload.ONCE:
@@ -117,7 +129,7 @@ class Tiling:
         elif self.reload == Reload.EACH_TILE:
             weights, swaps = outline.constant_bytes * count, sets * count - 1
         else:
-            held, weights, swaps = chunk, outline.constant_bytes * blocks, len(stage.sweeps) * blocks * chunks - 1
+            weights, swaps = outline.constant_bytes * blocks, len(stage.sweeps) * blocks * chunks - 1
         # A chunk is wanted only from the first block on, and is free again as the last block passes it.
         overlapped = 2 * rate * work.clocks / sets / blocks * (1 - 1 / chunks) if held > chunk else 0
         waiting = inputs = 0.0
@@ -139,7 +151,6 @@ class Tiling:
             waiting += moving if copies == 1 and turns > 1 else size / rate + latency
             least = max(least, queued, (work.clocks + moving) / copies)
         stored = stage.output.storage.size * (stage.output in slots)
-        space = held + sum(size * copies for size, copies in slots.values())
         opening = min(held, chunk if chunks > 1 and blocks <= 2 else largest)
         return Demand(space, work, weights, inputs, stored, commands, waiting, opening, swaps, held - overlapped, least)
 
@@ -193,11 +204,23 @@ class Tilings:
         self._known: dict[tuple[frozenset[Storage], int], list[tuple[Tiling, Demand]]] = {}
 
     def options(self, resident: frozenset[Storage], desperation: int) -> list[tuple[Tiling, Demand]]:
-        """With `desperation` 0, tiles of whole rows. With 1, all that keep a window whole, and with 2 the rest."""
+        """With `desperation` 0, tiles of whole rows. With 1, all that keep a window whole, and with 2 the rest.
+
+        The first is given for comparison, and the others only if they could fit.
+        """
         if (resident, desperation) not in self._known:
-            tilings = self._tilings(resident, desperation)
-            self._known[resident, desperation] = [(each, each.demand(resident, self._memory)) for each in tilings]
+            rooms = itertools.chain([math.inf], itertools.repeat(self._room - sum(each.size for each in resident)))
+            self._known[resident, desperation] = [
+                (each, demand)
+                for each, room in zip(self._tilings(resident, desperation), rooms, strict=False)
+                if (demand := each.demand(resident, self._memory, room))
+            ]
         return self._known[resident, desperation]
+
+    def least_space(self) -> int:
+        """That any of them needs."""
+        tilings = (each for desperation in range(3) for each in self._tilings(frozenset(), desperation))
+        return min(demand.space for each in tilings if (demand := each.demand((), self._memory)))
 
     def _cut(self, down: int, along: int) -> Tiles:
         if (down, along) not in self._tiles:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from _harness import pick
-from _sections import DATA, ROOT, Figures, data, openroad, section
+from _render import shown
+from _sections import DATA, ROOT, Figures, Table, data, openroad, section, view
 
 from dexgen.design import Design
 from dexgen.flows import generate, pnr, synth
@@ -54,3 +56,37 @@ def ihp() -> Figures:
 @section("chip-nangate45", openroad, data(*KEYWORDS, "platforms/nangate45"))
 def nangate45() -> Figures:
     return laid_out(HALF, DATA / "platforms/nangate45", "chip-nangate45.png", until="global_route")
+
+
+def _moved(figures: Figures, key: str, scale: float, spec: str) -> str:
+    before, after = figures["before"][key], figures[key]
+    return f"{before * scale:{spec}} → {after * scale:{spec}} ({shown(after / before - 1, '+.0%')})"
+
+
+def _least(figures: Figures, slack: str) -> str:
+    return ", ".join(f"{own[slack]:.3f}" for own in figures["corners"].values())
+
+
+@view("chip-table")
+def table(figures: Figures) -> Table:
+    rows: dict[str, Callable[[Figures], str]] = {
+        "Taken through": lambda f: f["until"].replace("_route", " routing"),
+        "Parasitics": lambda f: f["parasitics"],
+        "Clock, MHz": lambda f: f"{1e3 / f['period_ns']:g}",
+        "Die, mm": lambda f: " × ".join(f"{side / 1e3:.2f}" for side in f["die_um"]),
+        "Macros, and their mm²": lambda f: f"{sum(f['macros'].values())}, {f['memory_area_um2'] / 1e6:.3f}",
+        "Cells": lambda f: _moved(f, "cells", 1, ",.0f"),
+        "Their area, mm²": lambda f: _moved(f, "area_um2", 1e-6, ".3f"),
+        "Wire, m": lambda f: f"{f['wire_length_um'] / 1e6:.1f}",
+        "Corners": lambda f: ", ".join(f["corners"]),
+        "Setup slack at the flip-flops, ns": lambda f: _least(f, "register_slack_ns"),
+        "Hold slack, ns": lambda f: _least(f, "hold_slack_ns"),
+        "`keywords`: clocks, and µs": lambda f: f"{f['clocks']:,}, {f['clocks'] * f['period_ns'] / 1e3:,.0f}",
+        "Its energy, µJ": lambda f: _moved(f, "energy_j", 1e6, ".3g"),
+        "In the logic": lambda f: _moved(f, "logic_j", 1e6, ".3g"),
+        "In the macros": lambda f: _moved(f, "sram_j", 1e6, ".3g"),
+        "OpenROAD's CPU minutes": lambda f: f"{f['minutes']:.0f}",
+    }
+    both = figures["chip-ihp"], figures["chip-nangate45"]
+    heads = ["", "IHP SG13G2: 16×16, 32 KiB", "Nangate45: 32×64, 192 KiB"]
+    return Table(heads, [[name, *map(cell, both)] for name, cell in rows.items()])

@@ -114,6 +114,14 @@ def test_macros_are_placed_powered_and_routed(dexgen, data, tmp_path):
     assert Path(report["gds"]).stat().st_size > 100_000
 
 
+@needs_openroad
+def test_the_die_is_stretched_until_no_macro_is_behind_another(data, tmp_path):
+    report = pnr(generate_chip(tmp_path, 2048, 128), platform=data / "platforms/nangate45", until="placement")
+    places = re.findall(r"fakeram45_1024x32.* FIXED \( (\d+) ", Path(report["def"]).read_text())
+    assert len(places) == 8 and len({round(int(x) / 20_000) for x in places}) == 2
+    assert report["die_um"][1] > 1.1 * report["die_um"][0]
+
+
 def gds_of(tmp_path, platform):
     """Of a DEF file with one inverter and one wire."""
     (tmp_path / "layout.def").write_text(

@@ -95,6 +95,13 @@ def test_dexgen_chooses_the_candidates_and_screens_none_twice(models, tmp_path):
     assert "It has not been built" in Path(found["report"]).read_text()
 
 
+def test_a_cluster_finds_the_same(models, cluster, tmp_path):
+    spec = {"models": models, "candidates": 30, "confirm": 0}
+    cluster.worker()
+    found = run_sweep(spec, tmp_path / "there", scheduler=cluster.address)["points"]
+    assert len(found) == 30 and found == run_sweep(spec, tmp_path / "here", executor=Inline())["points"]
+
+
 @pytest.mark.parametrize(
     ("change", "statuses"),
     [

@@ -104,7 +104,7 @@ class Firmware:
             clocks = int(rows[end]["clock"] - rows[start]["clock"])
             moved = {name: int(rows[last][name] - rows[start - 1][name]) for name in ("beats_read", "bytes_written")}
             content = recording.contents[arena].tobytes()
-            return Observed(content, Error(code), words, profile=None, clocks=clocks, **moved)
+            return Observed(content, Error(code), words, profile=None, planes=None, clocks=clocks, **moved)
 
         return observe
 

@@ -1,6 +1,7 @@
 # A die large enough for the cells, the macros and the pins around its edge.
 source common.tcl
 source macros.tcl
+source straps.tcl
 set cells_um2 0
 foreach cell [$block getInsts] {
   if {![$cell isBlock]} { set cells_um2 [expr {$cells_um2 + [tcl::mathop::* {*}[size_um $cell]]}] }
@@ -15,7 +16,8 @@ make_tracks
 
 if {[llength $macros]} {
   place_macros
-  cut_rows -halo_width_x $macro_halo_um -halo_width_y $macro_halo_um
+  # A few rows between two macros may have no strap above them, and so no power.
+  cut_rows -halo_width_x $macro_halo_um -halo_width_y $macro_halo_um -row_min_height [lindex $straps end 2]
 }
 if {$tap_cell ne ""} { tapcell -tapcell_master $tap_cell -endcap_master $tap_cell -distance $tap_distance_um }
 write_db after.odb

@@ -11,8 +11,8 @@ from dexgen.compiler.npu.stages import Sweep, Taps
 from dexgen.npu.commands import Opcode
 from dexgen.npu.shape import BIAS_ROWS, MOST_TAPS, SCALE_ROWS, TABLE_BYTES, Npu
 
-USUAL_PLANES = 5.5
-"""That a beat of unsigned inputs takes. Signed ones are taken to need all but half a plane."""
+_UNSIGNED_PLANES, _SIGNED_PLANES = 5.5, PLANES - 0.5
+"""That a beat usually takes."""
 COMMAND_CLOCKS = 6
 """Lost between two computes."""
 DRAIN_CLOCKS = 25
@@ -62,14 +62,15 @@ def _fresh_taps(sweep: Sweep) -> int:
     return 3 * step // taps.x_step if slides and step and step in (taps.x_step, 2 * taps.x_step) else 0
 
 
-def usual_planes(sweep: Sweep, planes: float = USUAL_PLANES) -> float:
-    """What a beat of `sweep` takes, if unsigned inputs take `planes`."""
-    used = max(planes, PLANES - 0.5) if sweep.settings.get("is_signed") else planes
-    return max(1, used - sweep.settings.get("skip", 0))
+def usual_planes(sweep: Sweep, planes: float | None = None) -> float:
+    """What a beat of `sweep` takes. `planes` are those of its inputs, skipped ones too, if they were counted."""
+    if planes is None:
+        planes = _SIGNED_PLANES if sweep.settings.get("is_signed") else _UNSIGNED_PLANES
+    return max(1, planes - sweep.settings.get("skip", 0))
 
 
 def sweep_work(
-    npu: Npu, sweep: Sweep, pixels: float | None = None, planes: float = USUAL_PLANES, tiles: int | None = None
+    npu: Npu, sweep: Sweep, pixels: float | None = None, planes: float | None = None, tiles: int | None = None
 ) -> Work:
     """Of one compute over `pixels` of a sweep, by default all, in `tiles` tiles, by default the fewest."""
     pixels = sweep.rows * sweep.columns if pixels is None else pixels

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from dexgen.compiler.npu.costs import USUAL_PLANES
 from dexgen.compiler.npu.scheduling.allocation import Fragmented, allocate_sram, pack_low
 from dexgen.compiler.npu.scheduling.demands import Outline
 from dexgen.compiler.npu.scheduling.listing import Buffer, Constants, Kind, Listing, Place
@@ -97,16 +96,15 @@ def estimate(
     shared: Sequence[Storage],
     npu: Npu,
     memory: Memory,
-    planes: float | Mapping[str, float] = USUAL_PLANES,
+    planes: Mapping[str, float] | None = None,
 ) -> Estimate:
     """What `schedule` would come to, without making its commands.
 
-    `planes` is what a beat of unsigned inputs takes, in all stages or by their names. Raises as `schedule` does.
+    `planes` is what a beat takes in each stage that was counted, by its name. Raises as `schedule` does.
     """
     totals, crossing, memory = np.zeros(5), _crossing(segments, shared), _through_bus(memory, npu)
     for stages in segments:
-        each = [planes.get(stage.name, USUAL_PLANES) if isinstance(planes, Mapping) else planes for stage in stages]
-        outlines = [Outline(stage, npu, own) for stage, own in zip(stages, each, strict=True)]
+        outlines = [Outline(stage, npu, (planes or {}).get(stage.name)) for stage in stages]
         totals[0] += memory.latency  # For the first commands.
         for step in _steps(outlines, crossing, memory, [0] * len(stages), True):
             stored, work = step.demand.stored, step.demand.work
@@ -130,7 +128,7 @@ def _listing(
     cascading: bool,
 ) -> Listing:
     """With addresses in the SRAM."""
-    outlines, reserved = [Outline(stage, npu, USUAL_PLANES) for stage in stages], [0] * len(stages)
+    outlines, reserved = [Outline(stage, npu) for stage in stages], [0] * len(stages)
     while True:
         steps = _steps(outlines, list(outside), memory, reserved, cascading)
         if (count := sum(step.demand.commands for step in steps)) > MOST_COMMANDS:

@@ -77,7 +77,7 @@ def total(works: Iterator[Work] | Sequence[Work]) -> Work:
 class Outline:
     """What the search asks about one stage again and again, worked out once."""
 
-    def __init__(self, stage: Stage, npu: Npu, planes: float) -> None:
+    def __init__(self, stage: Stage, npu: Npu, planes: float | None = None) -> None:
         self.stage, self.npu, self.planes = stage, npu, planes
         sets: dict[object, list[Sweep]] = {}
         for sweep in stage.sweeps:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dexgen.compiler.npu.costs import USUAL_PLANES, usual_planes
+from dexgen.compiler.npu.costs import usual_planes
 from dexgen.compiler.npu.passes import beat_counts
 from dexgen.compiler.npu.scheduling import Estimate
 from dexgen.compiler.npu.stages import Stage
@@ -93,12 +93,11 @@ def _joules(
     return Joules(logic_j, sram_j, external_j(moved, c))
 
 
-def _usual_steps(stages: Sequence[Stage], npu: Npu, planes: float | Mapping[str, float]) -> tuple[Records, Floats]:
+def _usual_steps(stages: Sequence[Stage], npu: Npu, planes: Mapping[str, float]) -> tuple[Records, Floats]:
     computes = as_computes([sweep for stage in stages for sweep in stage.sweeps], npu)
     if not npu.serial:
         return computes, parallel_steps(computes, npu).astype(np.float64)
-    each = [planes.get(stage.name, USUAL_PLANES) if isinstance(planes, Mapping) else planes for stage in stages]
-    used = [usual_planes(sweep, own) for stage, own in zip(stages, each, strict=True) for sweep in stage.sweeps]
+    used = [usual_planes(sweep, planes.get(stage.name)) for stage in stages for sweep in stage.sweeps]
     return computes, beat_counts(computes, npu) * np.array(used)
 
 
@@ -106,14 +105,14 @@ def estimated_energy(
     stages: Sequence[Stage],
     estimate: Estimate,
     npu: Npu,
-    planes: float | Mapping[str, float] = USUAL_PLANES,
+    planes: Mapping[str, float] | None = None,
     constants: Constants | None = None,
 ) -> Joules:
     """Of one inference of `stages`, from what `scheduling.estimate` gave for them with the same `planes`.
 
     `constants` has the clock rate and the memories' energies, and is by default the DEX paper's.
     """
-    computes, steps = _usual_steps(stages, npu, planes)
+    computes, steps = _usual_steps(stages, npu, planes or {})
     computing_j = float(events_j(compute_events(computes, steps, npu), npu).sum())
     read, written = (float(unused.sum()) for unused in unused_bank_bytes(computes, npu))
     moved = estimate.bytes_read + estimate.bytes_written
@@ -126,7 +125,7 @@ def counted_energy(stage: Stage, counts: Counts, npu: Npu, runs: int = 1, consta
 
     It sees the planes that beats take, and so `skip`. It does not see outputs leave early.
     """
-    computes, steps = _usual_steps([stage], npu, USUAL_PLANES)
+    computes, steps = _usual_steps([stage], npu, {})
     steps *= counts.array_clocks / runs / max(steps.sum(), 1)
     computing_j = runs * float(events_j(compute_events(computes, steps, npu), npu).sum())
     read, written = (npu.bank_bytes * count for count in (counts.bank_reads, counts.bank_writes))

@@ -16,7 +16,7 @@ from dexgen.compiler.npu.scheduling.tiling import Reload, Tilings
 from dexgen.compiler.npu.timing import Timer
 from dexgen.compiler.operators.arithmetic import concatenating
 from dexgen.compiler.operators.pooling import MaxPool, reducing
-from dexgen.compiler.quantization import NO_LIMITS
+from dexgen.compiler.quantization import NO_LIMITS, Quantization
 from dexgen.compiler.static import make_static
 from dexgen.errors import BadInput
 from dexgen.npu.shape import Memory, Npu
@@ -133,6 +133,22 @@ def test_too_little_sram_names_a_size_that_is_enough():
         compile_graph(static, replace(SMALL, sram_kib=needed - 1))
 
 
+def estimated(compiled, npu, planes):
+    segments = compiled.lowered.segments
+    counted = {stage.name: planes for stages in segments for stage in stages}
+    return scheduling.estimate(segments, compiled.lowered.shared, npu, Memory(), counted)
+
+
+def test_the_estimate_takes_the_counted_planes_of_signed_inputs():
+    npu = Npu(8, 16, tile=16, requantizers=2, sram_kib=64, bus=64)
+    build = Builder(npu, np.random.default_rng(0))
+    build.channels_last, build.scales["signed"] = True, Quantization(0.01, 0, np.dtype(np.int8))
+    x = build.input((1, 16, 16, 16), like="signed")
+    compiled = run(make_static(build.graph(convolve(build, x, 16, 3))), build.feed, npu)
+    assert compiled.lowered.segments[0][0].sweeps[0].settings["is_signed"]
+    assert estimated(compiled, npu, planes=4).clocks < 0.7 * estimated(compiled, npu, planes=7).clocks
+
+
 def test_the_estimate_has_the_programs_traffic():
     build = Builder(SMALL, np.random.default_rng(4))
     compiled = run(branching(build), build.feed, SMALL)
@@ -155,5 +171,5 @@ def test_the_estimate_has_the_clocks_of_transfers_in_short_runs(npu, network):
         scale = build.scales[x]
         last = build.apply([x], *reducing(shape, (1, 2), True, (scale, scale, NO_LIMITS)), to=scale)
     compiled = run(make_static(build.graph(last)), build.feed, npu)
-    estimate = scheduling.estimate(compiled.lowered.segments, compiled.lowered.shared, npu, Memory(), planes=8)
+    estimate = estimated(compiled, npu, planes=8)
     assert estimate.clocks == pytest.approx(Timer(compiled.programs[0], npu, Memory()).run().clocks, rel=0.2)

@@ -2,11 +2,7 @@
 source common.tcl
 source macros.tcl
 source straps.tcl
-set cells_um2 0
-foreach cell [$block getInsts] {
-  if {![$cell isBlock]} { set cells_um2 [expr {$cells_um2 + [tcl::mathop::* {*}[size_um $cell]]}] }
-}
-set for_cells [expr {sqrt($cells_um2 * 100 / $utilisation_percent + [macros_um2])}]
+set for_cells [expr {sqrt([cells_um2] * 100 / $utilisation_percent + [macros_um2])}]
 set for_pins [expr {[llength [$block getBTerms]] * $pin_pitch_um / ([llength $macros] ? 2 : 4)}]
 set side [expr {max($for_cells, $for_pins, 10 * $core_margin_um)}]
 set far [lmap length [core_size_um $side] {expr {$core_margin_um + ceil($length)}}]

@@ -6,6 +6,14 @@ set most_stretch 2.5
 
 proc size_um {cell} { lmap side {getWidth getHeight} {ord::dbu_to_microns [[$cell getMaster] $side]} }
 
+proc cells_um2 {} {
+  set area 0
+  foreach cell [$::block getInsts] {
+    if {![$cell isBlock]} { set area [expr {$area + [tcl::mathop::* {*}[size_um $cell]]}] }
+  }
+  return $area
+}
+
 # How far the middle of a macro's signal pins is from its own middle, in x and y, as shares of its size.
 proc pin_offset {cell} {
   set master [$cell getMaster]

@@ -108,7 +108,7 @@ def confirm() -> Figures:
         errors[error["figure"]].append(error["error_percent"] / 100)
     best = pick(found["recommended"], "name", "total_area_um2", "latency_s", "energy_j")
     built = sum(row["figures"] == "confirmed" for row in found["points"])
-    return {**confirming.cost, "built": built, "best": best, "errors": errors}
+    return {**confirming.cost, "built": built, "best": best, "errors": dict(errors)}
 
 
 @section("sweep-unfitted", SUITE)

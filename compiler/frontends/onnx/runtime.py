@@ -15,6 +15,7 @@ from dexgen.compiler.frontends.onnx.nodes import opset_of
 from dexgen.errors import BadInput, DexgenError
 
 _ERRORS = onnxruntime.capi.onnxruntime_pybind11_state
+_INTEGER_PRODUCTS = {"QLinearConv", "QLinearMatMul", "QGemm", "ConvInteger", "MatMulInteger"}
 SETTLED_OPSET = 21  # onnx defines newer opsets before onnxruntime has their kernels
 
 
@@ -39,6 +40,11 @@ def open_session(model: onnx.ModelProto, simplified: Path | None = None, arena: 
     if simplified:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(simplified)
+    elif any(node.op_type in _INTEGER_PRODUCTS for node in model.graph.node):
+        # Without VNNI these saturate even alone, unless an optimiser first makes their weights unsigned.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = arena  # an arena for each of a hundred sessions would add up
     options.log_severity_level = 4

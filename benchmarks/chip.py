@@ -15,7 +15,6 @@ from _sections import DATA, ROOT, Figures, Table, data, openroad, section, view
 
 from dexgen.design import Design
 from dexgen.flows import generate, pnr, synth
-from dexgen.support.tools import find
 
 ORFS = "DEXGEN_ORFS"
 # The least NPU with 256 lanes and 32 KiB, since the router's time goes by the cells.
@@ -37,7 +36,6 @@ def laid_out(design: Design, platform: Path, picture: str, period_ns: float | No
     if violations or not (report["timing_met"] and report["outputs_right"]):
         raise SystemExit(f"the layout is not clean: {report}")
     figures = pick(report, *_COMPARED, *_KEPT, "parasitics", "repairs_after_routing")
-    figures |= {"rule_deck": report["rule_deck"]} if "rule_deck" in report else {}
     shutil.copyfile(report["picture"], ROOT / "docs" / picture)
     figures["before"] = pick(report["before_layout"], *_COMPARED) | pick(built, "critical_path_ns")
     return figures | {"minutes": report["openroad_cpu_seconds"] / 60, "openroad": report["tools"]["openroad"]}
@@ -47,10 +45,10 @@ def _orfs() -> str | None:
     return None if ORFS in os.environ else f"${ORFS} names no OpenROAD-flow-scripts"
 
 
-@section("chip-ihp", openroad, data(*KEYWORDS), _orfs, lambda: None if find("klayout") else "there is no KLayout")
+@section("chip-ihp", openroad, data(*KEYWORDS), _orfs)
 def ihp() -> Figures:
     platform = Path(os.environ[ORFS], "flow/platforms/ihp-sg13g2")
-    return laid_out(SMALL, platform, "chip-ihp.png", IHP_PERIOD_NS, rule_deck=True)
+    return laid_out(SMALL, platform, "chip-ihp.png", IHP_PERIOD_NS)
 
 
 @section("chip-nangate45", openroad, data(*KEYWORDS, "platforms/nangate45"))

@@ -5,7 +5,7 @@ source straps.tcl
 set for_cells [expr {sqrt([cells_um2] * 100 / $utilisation_percent + [macros_um2])}]
 set for_pins [expr {[llength [$block getBTerms]] * $pin_pitch_um / ([llength $macros] ? 2 : 4)}]
 set side [expr {max($for_cells, $for_pins, 10 * $core_margin_um)}]
-set far [lmap length [core_size_um $side] {expr {$core_margin_um + ceil($length)}}]
+set far [lmap length [core_size_um $side $for_pins] {expr {$core_margin_um + ceil($length)}}]
 set edge [lmap length $far {expr {$length + $core_margin_um}}]
 initialize_floorplan -site $site -die_area "0 0 $edge" -core_area "$core_margin_um $core_margin_um $far"
 make_tracks

@@ -72,12 +72,13 @@ proc macros_fit {long deep {most Inf}} {
 }
 
 # The width and height of a core with at least the area of a square of `side`.
-proc core_size_um {side} {
+# Its pins need `pins_um` of each edge between the bands.
+proc core_size_um {side pins_um} {
   if {![llength $::macros]} { return [list $side $side] }
   set ::beside_um [expr {2 * $::macro_halo_um}]
   for {set long $side} {$long ** 2 <= $::most_stretch * $side ** 2} {set long [expr {1.002 * $long}]} {
     set deep [expr {$side ** 2 / $long}]
-    if {[macros_fit $long $deep 2]} { return [expr {$::across ? "$long $deep" : "$deep $long"}] }
+    if {[macros_fit $long [expr {$deep - $pins_um}] 2]} { return [expr {$::across ? "$long $deep" : "$deep $long"}] }
   }
   set ::beside_um $::macro_channel_um
   while {![macros_fit $side $side]} { set side [expr {1.01 * $side}] }

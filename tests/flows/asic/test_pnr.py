@@ -115,11 +115,13 @@ def test_macros_are_placed_powered_and_routed(dexgen, data, tmp_path):
 
 
 @needs_openroad
-def test_the_die_is_stretched_until_no_macro_is_behind_another(data, tmp_path):
-    report = pnr(generate_chip(tmp_path, 2048, 128), platform=data / "platforms/nangate45", until="placement")
+def test_the_die_is_not_stretched_so_far_that_its_pins_have_no_room(data, tmp_path):
+    folder, platform = generate_chip(tmp_path / "chip", 1024, 256), tmp_path / "narrow-halos.toml"
+    platform.write_text(f"format = 1\nbase = '{data / 'platforms/nangate45'}'\n[layout]\nmacro_halo_um = 2\n")
+    report = pnr(folder, utilisation_percent=10, platform=platform, until="placement")
     places = re.findall(r"fakeram45_1024x32.* FIXED \( (\d+) ", Path(report["def"]).read_text())
     assert len(places) == 8 and len({round(int(x) / 20_000) for x in places}) == 2
-    assert report["die_um"][1] > 1.1 * report["die_um"][0]
+    assert report["die_um"][0] == report["die_um"][1]
 
 
 def gds_of(tmp_path, platform):

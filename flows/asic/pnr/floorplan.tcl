@@ -1,7 +1,6 @@
 # A die large enough for the cells, the macros and the pins around its edge.
 source common.tcl
 source macros.tcl
-source straps.tcl
 set for_cells [expr {sqrt([cells_um2] * 100 / $utilisation_percent + [macros_um2])}]
 set for_pins [expr {[llength [$block getBTerms]] * $pin_pitch_um / ([llength $macros] ? 2 : 4)}]
 set side [expr {max($for_cells, $for_pins, 10 * $core_margin_um)}]

@@ -40,7 +40,8 @@ def _chosen(platform: Platform, needed: Iterable[str], optional: Iterable[str]) 
 
 
 def layout_settings(platform: Platform) -> dict[str, Any]:
-    return _chosen(platform, _NEEDED, _OPTIONAL) | {"corners": platform.corners, "dont_use": sorted(platform.excluded)}
+    chosen = _chosen(platform, (*_NEEDED, "straps"), _OPTIONAL)
+    return chosen | {"corners": platform.corners, "dont_use": sorted(platform.excluded)}
 
 
 def cells_at(platform: Platform, corner: str) -> Content:

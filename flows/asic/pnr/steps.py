@@ -105,12 +105,8 @@ class Layout:
 
     def advance(self, name: str) -> None:
         """Run a step that changes the layout: the next of `STEPS`, `route_repair` or `fill`."""
-        platform = self.netlist.platform
-        own = {
-            "floorplan": {"straps.tcl": tcl({"straps": platform.need("straps")})},
-            "power_grid": {"grid.tcl": power_grid_script(platform)},
-        }
-        step = self.run(name, own.get(name, {}), ["after.odb"], _METRICS.get(name, ()))
+        inputs = {"grid.tcl": power_grid_script(self.netlist.platform)} if name == "power_grid" else {}
+        step = self.run(name, inputs, ["after.odb"], _METRICS.get(name, ()))
         self._design = {"before.odb": step / "after.odb"}
         if name == "clock_tree":
             self.clock_latency_ns = float(*metrics(step, *_METRICS[name]))

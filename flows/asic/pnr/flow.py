@@ -153,7 +153,8 @@ def pnr(
     files |= {"violations.txt": layout.routing / "violations.txt"} if layout.routing and violations[0] else {}
     files |= {"layout.spef": layout.spef} if layout.spef else {}
     if routed:
-        from dexgen.flows.asic.pnr.gds import run_rule_deck, write_gds
+        from dexgen.flows.asic.pnr.gds import write_gds
+        from dexgen.flows.asic.pnr.rule_deck import run_rule_deck
 
         files["layout.gds"], report["abstract_macros"] = gds = write_gds(netlist, layout.lefs, final / "layout.def")
         if deck:

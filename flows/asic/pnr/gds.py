@@ -1,28 +1,19 @@
-"""A routed DEF file and the cells' own layouts as one GDS file, and the platform's rule deck on that."""
+"""A routed DEF file and the cells' own layouts as one GDS file."""
 
 from __future__ import annotations
 
-import logging
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import klayout.db as db
-import klayout.rdb as rdb
 
 from dexgen.errors import BadInput
 from dexgen.flows.asic.pnr.settings import macro_files
 from dexgen.flows.asic.synthesis import Netlist
 from dexgen.support.disk import scratch_dir
-from dexgen.support.folder import Content
-from dexgen.support.tools import Command, cores, require, run_step
-
-log = logging.getLogger(__name__)
 
 _LEF_GEOMETRY = 1  # KLayout then makes every cell from its LEF, whatever other file that names.
-_VIA = "VIA_"
-_DECK_SECONDS = 48 * 3600
+VIA_PREFIX = "VIA_"
 
 
 def _layer_map(netlist: Netlist) -> str:
@@ -59,20 +50,26 @@ def write_gds(netlist: Netlist, lefs: Sequence[Path], routed: Path) -> tuple[byt
         (scratch / "layers.map").write_text(_layer_map(netlist))
         config = options.lefdef_config
         config.map_file, config.lef_files = str(scratch / "layers.map"), list(map(str, lefs))
-        config.read_lef_with_def, config.macro_resolution_mode, config.via_cellname_prefix = False, _LEF_GEOMETRY, _VIA
+        config.read_lef_with_def, config.macro_resolution_mode = False, _LEF_GEOMETRY
+        config.via_cellname_prefix = VIA_PREFIX
         config.net_property_name = config.instance_property_name = None
         config.dbu = min(library.dbu for library in libraries)
         options.lefdef_config, options.warn_level = config, 0  # It would print each layer that the map leaves out.
         layout.read(str(routed), options)
         top = layout.cell(netlist.top)
         for cell in [layout.cell(index) for index in top.each_child_cell()]:
-            if not cell.name.startswith(_VIA) and cell.name not in abstracts:
+            if not cell.name.startswith(VIA_PREFIX) and cell.name not in abstracts:
                 _resolve(cell, libraries, platform.name)
-        saving = db.SaveLayoutOptions()
-        saving.select_cell(top.cell_index())
-        saving.gds2_write_timestamps = saving.write_context_info = False
-        layout.write(str(scratch / "layout.gds"), saving)
-        return (scratch / "layout.gds").read_bytes(), abstracts
+    return gds_bytes(top), abstracts
+
+
+def gds_bytes(top: db.Cell) -> bytes:
+    """`top` and all that it holds. The same layout always gives the same bytes."""
+    saving = db.SaveLayoutOptions()
+    saving.format = "GDS2"
+    saving.select_cell(top.cell_index())
+    saving.gds2_write_timestamps = saving.write_context_info = False
+    return top.layout().write_bytes(saving)
 
 
 def _resolve(cell: db.Cell, libraries: Sequence[db.Layout], platform: str) -> None:
@@ -84,26 +81,3 @@ def _resolve(cell: db.Cell, libraries: Sequence[db.Layout], platform: str) -> No
         raise BadInput(f"in the platform {platform}, {cell.name} holds {undefined[0]}, which its GDS does not define")
     cell.clear()
     cell.copy_tree(whole)
-
-
-def run_rule_deck(deck: Path, gds: bytes, top: str) -> tuple[dict[str, Any], Path]:
-    """What KLayout finds with `deck`: markers by rule, those inside library cells apart. Also its database of them."""
-    log.info("KLayout: %s", deck.name)
-    klayout, script = require("klayout"), f"deck{deck.suffix}"
-    settings = ("in_gds=layout.gds", "report_file=markers.lyrdb", f"threads={cores()}")
-    command: Command = [klayout, "-b", *(word for setting in settings for word in ("-rd", setting)), "-r", script]
-    inputs: dict[str, Content] = {script: deck, "layout.gds": gds}
-    step = run_step("klayout-rules", [command], inputs, ["markers.lyrdb"], seconds=_DECK_SECONDS)
-    markers = rdb.ReportDatabase("")
-    markers.load(str(step / "markers.lyrdb"))
-    found: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
-    for item in markers.each_item():
-        found[markers.cell_by_id(item.cell_id()).name() == top][markers.category_by_id(item.category_id()).name()] += 1
-    report = {
-        "deck": deck.name,
-        "rules": sum(1 for _ in markers.each_category()),
-        "violations": dict(sorted(found[True].items())),
-        "inside_cells": dict(sorted(found[False].items())),
-        "klayout": klayout.version,
-    }
-    return report, step / "markers.lyrdb"

@@ -14,12 +14,14 @@ from dexgen.errors import BadInput
 from dexgen.flows import generate, pnr
 from dexgen.flows.asic.description import Files
 from dexgen.flows.asic.platforms import Platform
-from dexgen.flows.asic.pnr.gds import run_rule_deck, write_gds
+from dexgen.flows.asic.pnr.gds import gds_bytes, write_gds
 from dexgen.flows.asic.pnr.picture import wires
+from dexgen.flows.asic.pnr.rule_deck import run_rule_deck
 from dexgen.flows.asic.synthesis import Netlist
 from dexgen.support.tools import find, nangate45, require, run_step
 
 needs_openroad = pytest.mark.skipif(not find("openroad"), reason="no OpenROAD: put it on PATH or set DEXGEN_OPENROAD")
+needs_klayout = pytest.mark.skipif(not find("klayout"), reason="no KLayout: put it on PATH or set DEXGEN_KLAYOUT")
 
 
 @needs_openroad
@@ -159,10 +161,24 @@ def test_a_cell_that_has_no_layout_is_refused(tmp_path):
         gds_of(tmp_path, platform)
 
 
-@pytest.mark.skipif(not find("klayout"), reason="no KLayout: put it on PATH or set DEXGEN_KLAYOUT")
+@needs_klayout
 def test_a_rule_deck_finds_a_narrow_wire(tmp_path):
     gds_of(tmp_path, Platform())
     rules = [f'input(13, 0).width({um}).output("{name}")' for name, um in (("kept", 0.07), ("broken", 0.08))]
     (tmp_path / "rules.drc").write_text("\n".join(["source($in_gds)", 'report("rules", $report_file)', *rules]))
     report, _ = run_rule_deck(tmp_path / "rules.drc", (tmp_path / "layout.gds").read_bytes(), "top")
     assert (report["rules"], report["violations"], report["inside_cells"]) == (2, {"broken": 1}, {})
+
+
+@needs_klayout
+def test_only_what_a_cell_breaks_on_its_own_is_put_down_to_the_platform(tmp_path):
+    layout = klayout.db.Layout()
+    top, metal = layout.create_cell("top"), layout.layer(13, 0)
+    for name, left, width in (("near", 0, 1000), ("too_near", 1050, 1000), ("thin", 5000, 50), ("VIA_thin", 9000, 50)):
+        cell = layout.create_cell(name)
+        cell.shapes(metal).insert(klayout.db.Box(0, 0, width, 1000))
+        top.insert(klayout.db.CellInstArray(cell, klayout.db.Vector(left, 0)))
+    rules = [f'input(13, 0).{check}(0.1).output("{check}")' for check in ("width", "space")]
+    (tmp_path / "rules.drc").write_text("\n".join(["source($in_gds)", 'report("rules", $report_file)', "deep", *rules]))
+    report, _ = run_rule_deck(tmp_path / "rules.drc", gds_bytes(top), "top")
+    assert (report["violations"], report["inside_cells"]) == ({"space": 2, "width": 1}, {"width": 1})

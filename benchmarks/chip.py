@@ -19,7 +19,6 @@ from dexgen.flows import generate, pnr, synth
 ORFS = "DEXGEN_ORFS"
 # The least NPU with 256 lanes and 32 KiB, since the router's time goes by the cells.
 SMALL = Design(shell="npu", groups=16, lanes=16, sram_kib=32, tile=4, requantizers=1, bus=32, policies="skip")
-HALF = Design(shell="npu", groups=32, sram_kib=192)
 IHP_PERIOD_NS = 16
 KEYWORDS = ("suite/keywords.tflite", "suite/keywords.npz")
 _COMPARED = ("area_um2", "memory_area_um2", "cells", "energy_j", "logic_j", "sram_j")
@@ -53,7 +52,7 @@ def ihp() -> Figures:
 
 @section("chip-nangate45", openroad, data(*KEYWORDS, "platforms/nangate45"))
 def nangate45() -> Figures:
-    return laid_out(HALF, DATA / "platforms/nangate45", "chip-nangate45.png", until="global_route")
+    return laid_out(Design(shell="npu"), DATA / "platforms/nangate45", "chip-nangate45.png", until="global_route")
 
 
 def _moved(figures: Figures, key: str, scale: float, spec: str) -> str:
@@ -86,5 +85,5 @@ def table(figures: Figures) -> Table:
         "OpenROAD's CPU minutes": lambda f: f"{f['minutes']:.0f}",
     }
     both = figures["chip-ihp"], figures["chip-nangate45"]
-    heads = ["", "IHP SG13G2: 16×16, 32 KiB", "Nangate45: 32×64, 192 KiB"]
+    heads = ["", "IHP SG13G2: 16×16, 32 KiB", "Nangate45: the default NPU"]
     return Table(heads, [[name, *map(cell, both)] for name, cell in rows.items()])

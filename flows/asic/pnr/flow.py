@@ -117,7 +117,7 @@ def pnr(
     used = netlist_inputs(generated, netlist, **given, model=model, input=inputs)
     for name in STEPS[: STEPS.index(until) + 1]:
         layout.advance(name)
-    timing = layout.finish(None if rcx_rules is None else Path(rcx_rules)) if routed else layout.time()
+    timing = layout.finish(None if rcx_rules is None else Path(rcx_rules))
     final = layout.run("export", {}, [*_EXPORTED, "cells.txt"], ["die_um"])
     cells, (width_um, height_um) = read_cells(final / "cells.txt"), map(float, metrics(final, "die_um")[0].split())
     power, files = work(layout, final / "netlist.v") if work else ({"before": {}, "after": {}}, {})

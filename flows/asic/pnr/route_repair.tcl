@@ -1,5 +1,6 @@
 # Repairs what the extracted wires have left of loads, setup and hold, and routes again the nets that this changes.
 source common.tcl
+source loads.tcl
 choose_layers
 
 proc pins_of {net} {
@@ -16,12 +17,12 @@ proc unroute {net} {
 foreach net [$block getNets] {
   if {![$net isSpecial]} { set routed([$net getName]) [pins_of $net] }
 }
-# A net keeps its extracted parasitics until a repair changes it, and is then estimated from its placement.
-estimate_parasitics -placement
 load_parasitics
+strengthen_clocks
 # While every net has wires, OpenROAD would buffer along the global routes, which detailed routing has left behind.
 unroute [$block findNet clk]
-repair_loads 10
+# A net keeps its extracted parasitics until a repair changes it, and is then estimated from its placement.
+repair_all_loads
 repair_setup_and_hold 0.5
 detailed_placement
 

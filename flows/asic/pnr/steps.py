@@ -23,6 +23,7 @@ STEPS = ("floorplan", "power_grid", "placement", "clock_tree", "timing_repair", 
 ROUTING_METRICS = ("drc_violations", "antenna_violations")
 SLACKS = ("slack_ns", "hold_slack_ns", "register_slack_ns")
 MAX_REPAIRS = 3
+_REPAIRS = ("global_repair", "route_repair")
 _METRICS = {"clock_tree": ("clock_latency_ns",), "detailed_route": ROUTING_METRICS, "route_repair": ROUTING_METRICS}
 _ONE_CORNER = ("floorplan", "power_grid", "clock_tree", "detailed_route", "parasitics", "fill", "export", "power")
 """These steps do not look for the worst corner, and are quicker with the first alone."""
@@ -100,11 +101,11 @@ class Layout:
         step = run_step(
             f"openroad-{name}", [command], files, outputs, seconds=_STEP_SECONDS, check=lambda s: metrics(s, *wanted)
         )
-        self.done[f"{name}_{self.repairs}" if name in self.done or name == "route_repair" else name] = step
+        self.done[f"{name}_{self.repairs}" if name in self.done or name in _REPAIRS else name] = step
         return step
 
     def advance(self, name: str) -> None:
-        """Run a step that changes the layout: the next of `STEPS`, `route_repair` or `fill`."""
+        """Run a step that changes the layout: the next of `STEPS`, a repair or `fill`."""
         inputs = {"grid.tcl": power_grid_script(self.netlist.platform)} if name == "power_grid" else {}
         step = self.run(name, inputs, ["after.odb"], _METRICS.get(name, ()))
         self._design = {"before.odb": step / "after.odb"}
@@ -125,13 +126,15 @@ class Layout:
         return Timing(corners, int(*metrics(step, wanted[0])), step / "timing.txt")
 
     def finish(self, rules: Path | None) -> Timing:
-        """Time a routed layout, repair what its extracted wires have broken, and fill its rows."""
+        """Time the layout, and repair what its global routes or its extracted wires break. Fill it if it is routed."""
+        repair = "route_repair" if rules else "global_repair" if list(self.done)[-1] == "global_route" else None
         timing = self.time(rules)
-        while rules and self.repairs < MAX_REPAIRS and (timing.electrical_violations or not timing.met):
+        while repair and self.repairs < MAX_REPAIRS and (timing.electrical_violations or not timing.met):
             self.repairs += 1
-            self.advance("route_repair")
+            self.advance(repair)
             timing = self.time(rules)
-        self.advance("fill")
+        if self.routing:
+            self.advance("fill")
         return timing
 
     @property

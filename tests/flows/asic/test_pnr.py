@@ -126,6 +126,26 @@ def test_the_die_is_not_stretched_so_far_that_its_pins_have_no_room(data, tmp_pa
     assert report["die_um"][0] == report["die_um"][1]
 
 
+@needs_openroad
+@pytest.mark.parametrize("until", ["global_route", "detailed_route"])
+def test_overloaded_clocks_and_the_test_enable_are_repaired(data, tmp_path, monkeypatch, until):
+    base, folder = data / "platforms/nangate45", tmp_path / "design"
+    # Weak clock buffers, on wires that load them about ten times as much, whether estimated or extracted.
+    row = re.compile(r"^([\d.]+ \S+ )(\S+)(?= \S+ *$)", re.M)
+    rules = row.sub(lambda found: f"{found[1]}{14 * float(found[2])}", (base / "rcx_patterns.rules").read_text())
+    (tmp_path / "heavy.rules").write_text(rules)
+    layout = "clock_buffers = ['BUF_X1']\nwire_ff_per_um = 0.8\nrcx_rules = 'heavy.rules'"
+    (tmp_path / "heavy.toml").write_text(f"format = 1\nbase = '{base}'\nperiod_ns = 10\n[layout]\n{layout}\n")
+    generate(Design(groups=2, lanes=4, scan=True), folder)
+    with monkeypatch.context() as patch:
+        patch.setattr("dexgen.flows.asic.pnr.steps.MAX_REPAIRS", 0)
+        assert pnr(folder, platform=tmp_path / "heavy.toml", until=until)["electrical_violations"]
+    overloaded = re.findall(r"^(clkbuf|test_enable).*VIOLATED", (folder / "pnr/timing.txt").read_text(), re.M)
+    assert set(overloaded) == {"clkbuf", "test_enable"}
+    report = pnr(folder, until=until)
+    assert report["timing_met"] and not report["electrical_violations"] and not report["drc_violations"]
+
+
 def gds_of(tmp_path, platform):
     """Of a DEF file with one inverter and one wire."""
     (tmp_path / "layout.def").write_text(

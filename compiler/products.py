@@ -73,4 +73,4 @@ def _session(x_zero_point: int, w_zero_point: int) -> Any:
             columns = Transpose(w)
             sums = MatMulInteger(x, columns, x_zero, w_zero)
         }}""")
-    return open_session(model)
+    return open_session(model, small_activations=not w_zero_point)

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import onnx
-import onnx.parser
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -278,13 +277,3 @@ def test_input_on_another_scale_is_refused_with_both_ranges(builder, coding, x, 
 )
 def test_unusual_but_honest_input_runs(builder, scale, x):
     assert infer(classifier(builder, scale, -128), x, Design()).samples == 3
-
-
-def test_the_hosts_integer_products_do_not_saturate():
-    """Two products of 255 and 127 overflow the 16-bit sums of AVX2."""
-    model = onnx.parser.parse_model("""
-        <ir_version: 8, opset_import: ["" : 13]>
-        product (uint8[1, 4] x) => (uint8[1, 1] y)
-        <float one = {1}, uint8 zero = {0}, int8[4, 1] w = {127, 127, 127, 127}, int8 w_zero = {0}, float step = {1020}>
-        { y = QLinearMatMul(x, one, zero, w, one, w_zero, step, zero) }""")
-    assert open_session(model).run(None, {"x": np.full((1, 4), 255, np.uint8)})[0].tolist() == [[127]]

@@ -12,10 +12,10 @@ import onnxruntime
 from onnx import version_converter
 
 from dexgen.compiler.frontends.onnx.nodes import opset_of
+from dexgen.compiler.frontends.onnx.rewrites.unsigned import with_unsigned_weights
 from dexgen.errors import BadInput, DexgenError
 
 _ERRORS = onnxruntime.capi.onnxruntime_pybind11_state
-_INTEGER_PRODUCTS = {"QLinearConv", "QLinearMatMul", "QGemm", "ConvInteger", "MatMulInteger"}
 SETTLED_OPSET = 21  # onnx defines newer opsets before onnxruntime has their kernels
 
 
@@ -30,21 +30,21 @@ def blame_input(what: str) -> Iterator[None]:
         raise BadInput(f"{what}: {' '.join(str(error).split())}") from error
 
 
-def open_session(model: onnx.ModelProto, simplified: Path | None = None, arena: bool = False) -> Any:
+def open_session(
+    model: onnx.ModelProto, simplified: Path | None = None, arena: bool = False, small_activations: bool = False
+) -> Any:
     """A session that runs each node as ONNX defines it: the fused INT8 kernels saturate on some CPUs.
 
-    With `simplified`, a copy is saved there with constants, BatchNorm and biases folded.
+    With `simplified`, a copy is saved there with constants, BatchNorm and biases folded. With `small_activations`, the
+    caller keeps those of integer products under 128, where the faster kernels cannot saturate.
     """
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if simplified:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         options.optimized_model_filepath = str(simplified)
-    elif any(node.op_type in _INTEGER_PRODUCTS for node in model.graph.node):
-        # Without VNNI these saturate even alone, unless an optimiser first makes their weights unsigned.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
-        options.add_session_config_entry("session.x64quantprecision", "1")
-        options.add_session_config_entry("session.disable_quant_qdq", "1")
+    elif not small_activations:
+        model = with_unsigned_weights(model)
     options.intra_op_num_threads = 1
     options.enable_cpu_mem_arena = arena  # an arena for each of a hundred sessions would add up
     options.log_severity_level = 4
@@ -54,4 +54,5 @@ def open_session(model: onnx.ModelProto, simplified: Path | None = None, arena: 
         except (_ERRORS.NotImplemented, _ERRORS.Fail):
             if opset_of(model) <= SETTLED_OPSET:
                 raise
-            return open_session(version_converter.convert_version(model, SETTLED_OPSET), simplified, arena)
+            settled = version_converter.convert_version(model, SETTLED_OPSET)
+            return open_session(settled, simplified, arena, small_activations)

@@ -66,10 +66,11 @@ def write_gds(netlist: Netlist, lefs: Sequence[Path], routed: Path) -> tuple[byt
 def gds_bytes(top: db.Cell) -> bytes:
     """`top` and all that it holds. The same layout always gives the same bytes."""
     saving = db.SaveLayoutOptions()
-    saving.format = "GDS2"
     saving.select_cell(top.cell_index())
     saving.gds2_write_timestamps = saving.write_context_info = False
-    return top.layout().write_bytes(saving)
+    with scratch_dir() as scratch:
+        top.layout().write(str(scratch / "layout.gds"), saving)
+        return (scratch / "layout.gds").read_bytes()
 
 
 def _resolve(cell: db.Cell, libraries: Sequence[db.Layout], platform: str) -> None:

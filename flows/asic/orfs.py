@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +13,7 @@ from dexgen.flows.asic.leaves import with_library_cells
 from dexgen.flows.asic.macros import LIBERTY, Macro
 from dexgen.flows.asic.memories import Implementation, implement, macros_of, wrappers
 from dexgen.flows.asic.platforms import Platform
-from dexgen.flows.asic.pnr.settings import macro_files, power_grid_script
+from dexgen.flows.asic.pnr.settings import floorplan_script, macro_files, power_grid_script
 from dexgen.flows.asic.roles import Roles
 from dexgen.generated import Generated, count_instances, options_digest
 from dexgen.hdl import scanning
@@ -38,7 +37,13 @@ _FAKERAM45_UM2 = {
 """The densest of that platform's macros, by words and width, so that `generate` needs no copy of it."""
 _NANGATE45_FLIP_FLOP_UM2 = 4.522
 _LEAST_MEMORY_LIMIT = 4096  # That flow's own.
-_ROOM_FOR_HALO = 1.25
+_HOOKS = {
+    "PRE_FLOORPLAN_TCL": "die",
+    "FASTROUTE_TCL": "tracks",
+    "POST_FLOORPLAN_TCL": "macros",
+    "PRE_IO_PLACEMENT_TCL": "pins",
+}
+"""That flow's variables through which a design with macros gets the floorplan of `pnr`, each with its script."""
 
 
 def _fakeram45() -> list[Macro]:
@@ -74,6 +79,7 @@ def _folder(
         "orfs.mk",
         top=design["top"],
         nickname=f"{design['top']}_{options_digest(design['design'])[:8]}",
+        utilisation=DEFAULT_UTILISATION_PERCENT,
         memory_bits=max(inferred, _LEAST_MEMORY_LIMIT),
         lists="\n".join(lines),
         **settings,
@@ -105,17 +111,7 @@ def design_folder(description: Mapping[str, Any], verilog: Mapping[str, str]) ->
         platform=NANGATE45,
         sdc="../constraints/design.sdc",
         period_ps=round(1000 * DEFAULT_PERIOD_NS),
-        utilisation=DEFAULT_UTILISATION_PERCENT,
     )
-
-
-def _utilisation_percent(platform: Platform, macros: Sequence[Macro], area_um2: float) -> int:
-    """That flow's core is square, and must be wide enough for the longest macro and its halo."""
-    lefs = "".join(path.read_text() for path in macro_files(platform, macros, "lef", needed=False))
-    sizes = (re.search(rf"MACRO\s+{re.escape(m.name)}\s.*?SIZE\s+(\S+)\s+BY\s+([\d.]+)", lefs, re.S) for m in macros)
-    longest_um = max((float(side) for size in sizes if size for side in size.groups()), default=0)
-    fitting = 100 * area_um2 / (_ROOM_FOR_HALO * longest_um) ** 2 if longest_um else math.inf
-    return max(1, int(min(DEFAULT_UTILISATION_PERCENT, fitting)))
 
 
 def platform_folder(
@@ -124,12 +120,8 @@ def platform_folder(
     roles: Roles,
     built: Mapping[str, Implementation],
     period_ns: float,
-    area_um2: float,
 ) -> dict[str, Content]:
-    """The files of `synth/orfs/`, from `synth/`. There are none unless a known platform was named.
-
-    `area_um2` is that of the cells and the macros.
-    """
+    """The files of `synth/orfs/`, from `synth/`. There are none unless a known platform was named."""
     if not platform.source or platform.name not in KNOWN:
         return {}
     gate = f"{CLOCK_GATE}.v"
@@ -145,7 +137,9 @@ def platform_folder(
         lists[variable] = [f"$(HERE)/macro_{number}.{kind}" for number in range(len(found))]
     if macros:
         files["orfs/pdn.tcl"], lists["PDN_TCL"] = power_grid_script(platform), ["$(HERE)/pdn.tcl"]
+        files["orfs/dexgen.tcl"] = floorplan_script(platform)
+        for variable, name in _HOOKS.items():
+            files[f"orfs/{name}.tcl"], lists[variable] = render(f"orfs_{name}.tcl"), [f"$(HERE)/{name}.tcl"]
     design = {"top": generated.top, "design": generated.design.as_dict(), "modules": generated.modules}
     settings = {"platform": platform.name, "sdc": "../design.sdc", "period_ps": round(1000 * period_ns)}
-    settings["utilisation"] = _utilisation_percent(platform, macros, area_um2)
     return {**files, **_folder(design, generated.sources, own | wrappers(built), "../../rtl", lists, **settings)}

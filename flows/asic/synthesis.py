@@ -150,9 +150,7 @@ def synthesise(generated: Generated, period_ns: float | None, platform: Platform
     files: dict[str, Content] = {name: linked / name for name in ("netlist.v", "netlist.json")}
     files |= {"design.sdc": constraints, "timing.txt": timed[worst][1]}
     files |= {"memories.v": "".join(macro.model() for macro in macros.values())} if macros else {}
-    files |= platform_folder(
-        generated, platform, roles, memories, period_ns, report.get("total_area_um2", area["area_um2"])
-    )
+    files |= platform_folder(generated, platform, roles, memories, period_ns)
     used.append(
         file_entry(generated.folder, "netlist", generated.folder / SECTION / "netlist.v", digest(files["netlist.v"]))
     )

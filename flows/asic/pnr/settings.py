@@ -23,6 +23,7 @@ _GRID = ("power_pins", "ground_pins", "rail", "straps")
 _OPTIONAL = ("tap_cell", "tap_distance_um", "antenna_cell", "reserved_tracks", "macro_halo_um", "macro_channel_um")
 _MACRO_GRID = ("macro_straps", "macro_power_layers")
 _FOR_MACROS = ("macro_halo_um", "macro_channel_um", "macro_power_layers")
+_FOR_DIE = ("core_margin_um", "pin_pitch_um", "macro_halo_um", "macro_channel_um", "straps")
 _FOR_GDS = ("gds", "gds_layers", "gds_outline", "gds_pin_datatype", "gds_label_datatype")
 
 
@@ -55,6 +56,13 @@ def cells_at(platform: Platform, corner: str) -> Content:
 def power_grid_script(platform: Platform) -> str:
     """Tcl that defines the power grid, for `pdngen` to build."""
     return tcl(_chosen(platform, _GRID, _MACRO_GRID)) + Path(__file__).with_name("grid.tcl").read_text()
+
+
+def floorplan_script(platform: Platform) -> str:
+    """Tcl that gives another flow the procedures for the die and the macros. The design must be loaded."""
+    settings = tcl(_chosen(platform, _FOR_DIE, ("reserved_tracks",)))
+    procedures = (Path(__file__).with_name(name).read_text() for name in ("macros.tcl", "die.tcl"))
+    return "\n".join([f"{settings}set block [ord::get_db_block]\n", *procedures])
 
 
 def macro_files(platform: Platform, macros: Iterable[Macro], kind: str, needed: bool = True) -> list[Path]:

@@ -209,7 +209,9 @@ def test_ihp_sg13g2_has_three_corners_and_real_srams(data, tmp_path):
     macro = Platform.of(source=source).macros["RM_IHPSG13_1P_1024x64_c2_bm_bist"]
     assert [macro.read_j, macro.write_j] == pytest.approx([91.8272e-12, 110.9189e-12])
     assert all(row["passed"] for row in check_wrappers(open_generated(folder), Platform.of(source=source)).values())
-    assert "export PLATFORM = ihp-sg13g2" in (folder / "synth/orfs/config.mk").read_text()
+    config = (folder / "synth/orfs/config.mk").read_text()
+    assert "export PLATFORM = ihp-sg13g2" in config and "export POST_FLOORPLAN_TCL" in config
+    assert all((folder / "synth/orfs" / name).is_file() for name in re.findall(r"\$\(HERE\)/(\S+)", config))
 
 
 def test_the_built_in_list_of_fakeram45_is_that_of_the_platform(data):

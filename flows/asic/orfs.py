@@ -37,13 +37,14 @@ _FAKERAM45_UM2 = {
 """The densest of that platform's macros, by words and width, so that `generate` needs no copy of it."""
 _NANGATE45_FLIP_FLOP_UM2 = 4.522
 _LEAST_MEMORY_LIMIT = 4096  # That flow's own.
-_HOOKS = {
+_FLOORPLAN_HOOKS = {
     "PRE_FLOORPLAN_TCL": "die",
     "FASTROUTE_TCL": "tracks",
     "POST_FLOORPLAN_TCL": "macros",
     "PRE_IO_PLACEMENT_TCL": "pins",
 }
 """That flow's variables through which a design with macros gets the floorplan of `pnr`, each with its script."""
+_SCAN_HOOKS = {"PRE_RESIZE_TCL": "test_enable"}
 
 
 def _fakeram45() -> list[Macro]:
@@ -61,6 +62,7 @@ def _folder(
     own: Mapping[str, str],
     rtl: str,
     lists: Mapping[str, Sequence[str]],
+    hooks: Mapping[str, str],
     **settings: object,
 ) -> dict[str, str]:
     """`own` takes the place of those `sources`, and the rest are found in `rtl`. `design` is as in `design.json`."""
@@ -70,9 +72,10 @@ def _folder(
         arrays = re.findall(r"^reg (?:\[(\d+):0\] )?\w+ \[0:(\d+)-1\];", sources[file], re.M)
         inferred += counts[file.removesuffix(".v")] * sum((int(top or 0) + 1) * int(words) for top, words in arrays)
     verilog = [f"$(HERE)/{names.get(file) or f'{rtl}/{file}'}" for file in sources]
+    scripts = {variable: [f"$(HERE)/{name}.tcl"] for variable, name in hooks.items()}
     lines = (
         " \\\n    ".join([f"export {name} =", *paths])
-        for name, paths in {**lists, "VERILOG_FILES": verilog}.items()
+        for name, paths in {**lists, **scripts, "VERILOG_FILES": verilog}.items()
         if paths
     )
     config = render(
@@ -84,7 +87,8 @@ def _folder(
         lists="\n".join(lines),
         **settings,
     )
-    return {"orfs/config.mk": config, **{f"orfs/{names[file]}": text for file, text in own.items()}}
+    files = {f"orfs/{name}.tcl": render(f"orfs_{name}.tcl") for name in hooks.values()}
+    return {"orfs/config.mk": config, **files, **{f"orfs/{names[file]}": text for file, text in own.items()}}
 
 
 def design_folder(description: Mapping[str, Any], verilog: Mapping[str, str]) -> dict[str, str]:
@@ -96,7 +100,7 @@ def design_folder(description: Mapping[str, Any], verilog: Mapping[str, str]) ->
     built = {name: implement(memory, _fakeram45(), _NANGATE45_FLIP_FLOP_UM2) for name, memory in memories.items()}
     chosen = {name: each for name, each in built.items() if each}
     gate = {"cell": "CLKGATE_X1", "test_port": "", "test_pin": ""}
-    if any(port["name"] == TEST_ENABLE for port in description["ports"]):
+    if scan := any(port["name"] == TEST_ENABLE for port in description["ports"]):
         gate = {"cell": "CLKGATETST_X1", "test_port": f", input {TEST_ENABLE}", "test_pin": f", .SE({TEST_ENABLE})"}
     lists = {
         f"ADDITIONAL_{kind.upper()}S": [f"$(PLATFORM_DIR)/{kind}/{name}.{kind}" for name in macros_of(chosen)]
@@ -108,6 +112,7 @@ def design_folder(description: Mapping[str, Any], verilog: Mapping[str, str]) ->
         {f"{CLOCK_GATE}.v": render("orfs_clock_gate.v", name=CLOCK_GATE, **gate), **wrappers(chosen)},
         "../rtl",
         lists,
+        _SCAN_HOOKS if scan else {},
         platform=NANGATE45,
         sdc="../constraints/design.sdc",
         period_ps=round(1000 * DEFAULT_PERIOD_NS),
@@ -138,8 +143,8 @@ def platform_folder(
     if macros:
         files["orfs/pdn.tcl"], lists["PDN_TCL"] = power_grid_script(platform), ["$(HERE)/pdn.tcl"]
         files["orfs/dexgen.tcl"] = floorplan_script(platform)
-        for variable, name in _HOOKS.items():
-            files[f"orfs/{name}.tcl"], lists[variable] = render(f"orfs_{name}.tcl"), [f"$(HERE)/{name}.tcl"]
     design = {"top": generated.top, "design": generated.design.as_dict(), "modules": generated.modules}
     settings = {"platform": platform.name, "sdc": "../design.sdc", "period_ps": round(1000 * period_ns)}
-    return {**files, **_folder(design, generated.sources, own | wrappers(built), "../../rtl", lists, **settings)}
+    hooks = (_FLOORPLAN_HOOKS if macros else {}) | (_SCAN_HOOKS if generated.design.scan else {})
+    own |= wrappers(built)
+    return {**files, **_folder(design, generated.sources, own, "../../rtl", lists, hooks, **settings)}

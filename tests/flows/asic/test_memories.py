@@ -190,6 +190,8 @@ def test_the_flow_scripts_folder_has_macros_a_test_enable_and_a_nickname(tmp_pat
         return subprocess.check_output(command, text=True).splitlines()
 
     nickname, lefs, libs, files = settings(generate_chip(tmp_path / "chip", 2048, 64))
+    assert "PRE_RESIZE_TCL" in (tmp_path / "chip/orfs/config.mk").read_text()
+    assert "unset_case_analysis" in (tmp_path / "chip/orfs/test_enable.tcl").read_text()
     assert (lefs, libs) == ("P/lef/fakeram45_1024x32.lef", "P/lib/fakeram45_1024x32.lib")
     script = "read_liberty -lib cells.lib; read_verilog all.v; hierarchy -top tiny_chip; proc; flatten; stat"
     inputs = {"cells.lib": nangate45().liberty, "all.v": "".join(Path(file).read_text() for file in files.split())}

@@ -118,6 +118,8 @@ proc place_macros {} {
       place_macro -macro_name $name -location [lindex $place 2] -orientation [lindex $place 3]
     }
   }
+  # A few rows between two macros may have no strap above them, and so no power.
+  cut_rows -halo_width_x $::macro_halo_um -halo_width_y $::macro_halo_um -row_min_height [lindex $::straps end 2]
 }
 
 # Options of `place_pins` that keep the design's pins from the stretches of edge that are behind macros.
